@@ -1,0 +1,1 @@
+"""Binds, interprets, traces, compiles and batches programs. It knows no sockets and no file formats."""

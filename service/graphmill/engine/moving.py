@@ -1,0 +1,26 @@
+"""Runs an op that only moves elements on values that torch cannot hold: strings, and symbolic sizes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+
+def move_objects(call: Callable[[list[Any]], Any], arguments: list[Any], moved: list[int], zero: object) -> Any:
+    """Calls the op with a number in place of each element of the `moved` arguments, then looks the numbers up."""
+    arguments, pool, taken = arguments.copy(), [np.array([zero], object)], 1
+    for position in moved:
+        elements: NDArray[np.object_] = arguments[position]
+        arguments[position] = torch.arange(taken, taken + elements.size).reshape(elements.shape)
+        pool.append(elements.ravel())
+        taken += elements.size
+    table = np.concatenate(pool)
+
+    def look_up(numbers: Any) -> Any:
+        if isinstance(numbers, tuple | list):
+            return type(numbers)(map(look_up, numbers))
+        return table[numbers.cpu().numpy().ravel()].reshape(numbers.shape)
+
+    return look_up(call(arguments))

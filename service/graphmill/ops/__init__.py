@@ -1,0 +1,1 @@
+"""The op registry, and one package of ops per dialect."""

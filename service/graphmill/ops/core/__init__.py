@@ -1,0 +1,1 @@
+"""The ops of our own programs. Other dialects borrow their arithmetic."""

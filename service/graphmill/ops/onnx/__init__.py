@@ -1,0 +1,1 @@
+"""The ops of ONNX's default domain, under their own names and defaults."""

@@ -1,0 +1,103 @@
+"""Every op by name and version. Filled while the dialects are imported, and only read after that."""
+
+import functools
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from graphmill.ops.schema import Slot, read_schema
+
+CORE = "core"
+
+
+@dataclass(frozen=True)
+class Op:
+    """An op's function, with the facts about it that a signature cannot hold."""
+
+    type: str
+    function: Callable[..., Any]
+    since: int
+    slots: dict[str, Slot]
+    supplied: dict[Any, str]
+    # Its result differs from run to run, so it is never folded, merged or compared.
+    random: bool
+    # The inputs whose elements it only selects, repeats or rearranges into its outputs, filling gaps with zero.
+    # The engine then also runs it on strings and on symbolic sizes, by moving their positions.
+    moves: tuple[str, ...]
+    # For an elementwise op that sizes pass through: the same thing on Python numbers, which may be symbolic.
+    # It takes the op's arguments, with one element in place of each tensor.
+    on_sizes: Callable[..., Any] | None
+
+    @functools.cached_property
+    def gives_sizes(self) -> bool:
+        return inspect.signature(self.function, eval_str=True).return_annotation in (int, list[int])
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "type": self.type,
+            "since": self.since,
+            "doc": inspect.getdoc(self.function) or "",
+            "inputs": [slot.describe() for slot in self.slots.values() if slot.plain_type is None],
+            "attributes": [slot.describe() for slot in self.slots.values() if slot.plain_type is not None],
+        }
+
+
+_versions: dict[str, dict[int, Op]] = {}
+
+
+class Dialect:
+    """A family of ops that share a prefix. `graphmill.ops.<name>` holds their modules."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def op[F: Callable[..., Any]](
+        self,
+        name: str | None = None,
+        *,
+        since: int = 1,
+        random: bool = False,
+        moves: tuple[str, ...] = (),
+        on_sizes: Callable[..., Any] | None = None,
+    ) -> Callable[[F], F]:
+        """Registers a function, by default under its own name, and returns it unchanged."""
+
+        def register(function: F) -> F:
+            bare = name or function.__name__
+            op_type = bare if self.name == CORE else f"{self.name}.{bare}"
+            versions = _versions.setdefault(op_type, {})
+            if since in versions:
+                raise ValueError(f"{op_type} is registered twice for version {since}")
+            versions[since] = Op(op_type, function, since, *read_schema(function), random, moves, on_sizes)
+            return function
+
+        return register
+
+
+core = Dialect(CORE)
+onnx = Dialect("onnx")
+
+
+@functools.cache
+def registry() -> dict[str, dict[int, Op]]:
+    """Each op type's functions, by the version from which they apply."""
+    for dialect in (core, onnx):
+        package = importlib.import_module(f"graphmill.ops.{dialect.name}")
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
+    return _versions
+
+
+def find_op(op_type: str, opsets: dict[str, int]) -> Op | None:
+    versions = registry().get(op_type.removeprefix(f"{CORE}."), {})
+    wanted = opsets.get(op_type.rpartition(".")[0] or CORE)
+    usable = [since for since in versions if wanted is None or since <= wanted]
+    return versions[max(usable)] if usable else None
+
+
+def describe_ops() -> list[dict[str, Any]]:
+    """What `GET /v1/ops` lists."""
+    return [op.describe() for _, versions in sorted(registry().items()) for _, op in sorted(versions.items())]

@@ -1,0 +1,139 @@
+"""An op's schema, read from the signature of its function.
+
+| parameter | is |
+|---|---|
+| positional, typed `Tensor`, `Strings`, `list[Tensor]` or `Value` | an input; `*name` takes any number |
+| positional, of a plain type (`list[int]`, `float`, ...) | an attribute that may be fed as an input instead |
+| positional, typed `Tensor | float` | the same, but a fed tensor stays a tensor |
+| keyword-only | a constant attribute |
+| keyword-only, typed `OutputCount` or `Device` | supplied by the engine |
+
+A tuple result is one value per output. A plain `int` or `list[int]` result becomes an int64 tensor.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import operator
+import types
+import typing
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, NewType
+
+import msgspec
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphmill.ops.values import NUMPY_DTYPES, TORCH_DTYPES, Strings, Value, from_numpy
+from graphmill.program.descs import TensorAttr
+from graphmill_client.wire.tensors import RawTensor, to_array
+
+OutputCount = NewType("OutputCount", int)  # how many outputs the node has
+Device = NewType("Device", torch.device)  # where an op with no tensor input puts its result
+
+REQUIRED = inspect.Parameter.empty
+_VALUE_TYPES = (Tensor, Strings, Value, list[Tensor], list[Value])
+
+
+class Body:
+    """A sub-block as an attribute. Calling it runs the block, which sees the variables around it."""
+
+    def __init__(self, run: Callable[..., list[Value]], inputs: int, outputs: int) -> None:
+        self._run, self.input_count, self.output_count = run, inputs, outputs
+
+    def __call__(self, *inputs: Value) -> list[Value]:
+        return self._run(inputs)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One parameter of an op."""
+
+    name: str
+    default: Any
+    feedable: bool  # may come from a variable
+    variadic: bool
+    value_types: tuple[Any, ...]  # the kinds of value that it takes as they are
+    plain_type: Any  # its type as an attribute, or None if it is only an input
+
+    @property
+    def required(self) -> bool:
+        return self.default is REQUIRED and not self.variadic
+
+    @functools.cached_property
+    def is_list(self) -> bool:
+        return any(typing.get_origin(_bare(kind)) is list for kind in _alternatives(self.plain_type))
+
+    @functools.cached_property
+    def takes_strings(self) -> bool:
+        return Strings in self.value_types or Value in self.value_types
+
+    def canonical(self, attribute: Any) -> Any:
+        """The attribute as the function takes it. Raises `msgspec.ValidationError`."""
+        if isinstance(attribute, TensorAttr) and Tensor in self.value_types:
+            return tensor_of(attribute)
+        return msgspec.convert(attribute, self.plain_type, strict=False, dec_hook=_special_attribute)
+
+    def describe(self) -> dict[str, Any]:
+        description: dict[str, Any] = {"name": self.name, "required": self.required}
+        if self.plain_type is None:
+            return description | {"variadic": self.variadic}
+        schema = msgspec.json.schema(self.plain_type, schema_hook=_special_schema)
+        description |= {"schema": schema, "feedable": self.feedable}
+        if not self.required:
+            is_dtype = isinstance(self.default, torch.dtype)
+            description["default"] = str(self.default).removeprefix("torch.") if is_dtype else self.default
+        return description
+
+
+def tensor_of(attribute: TensorAttr) -> Tensor | Strings:
+    data = memoryview(attribute.data)
+    if attribute.dtype == "string":
+        return to_array(RawTensor("", "BYTES", attribute.shape, data))
+    return from_numpy(np.frombuffer(data, NUMPY_DTYPES[TORCH_DTYPES[attribute.dtype]]).reshape(attribute.shape).copy())
+
+
+def read_schema(function: Callable[..., Any]) -> tuple[dict[str, Slot], dict[Any, str]]:
+    """The slots by name, and the names of the parameters that the engine supplies, by type."""
+    slots, supplied = {}, {}
+    for parameter in inspect.signature(function, eval_str=True).parameters.values():
+        if parameter.annotation in (OutputCount, Device):
+            supplied[parameter.annotation] = parameter.name
+            continue
+        feedable = parameter.kind is not parameter.KEYWORD_ONLY
+        kinds = _alternatives(parameter.annotation)
+        value_types = tuple(kind for kind in kinds if feedable and kind in _VALUE_TYPES)
+        plain = [kind for kind in kinds if kind not in value_types and kind is not types.NoneType]
+        # A trailing underscore lets a slot have the name of a Python keyword.
+        name = parameter.name.removesuffix("_") if feedable else parameter.name
+        variadic = parameter.kind is parameter.VAR_POSITIONAL
+        plain_type = functools.reduce(operator.or_, plain) if plain else None
+        slots[name] = Slot(name, parameter.default, feedable, variadic, value_types, plain_type)
+    return slots, supplied
+
+
+def _alternatives(annotation: Any) -> tuple[Any, ...]:
+    is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
+    return typing.get_args(annotation) if is_union else (annotation,)
+
+
+def _bare(annotation: Any) -> Any:
+    annotation = getattr(annotation, "__value__", annotation)
+    return typing.get_args(annotation)[0] if typing.get_origin(annotation) is Annotated else annotation
+
+
+def _special_attribute(kind: type, attribute: Any) -> Any:
+    if kind is Tensor and isinstance(attribute, TensorAttr) and attribute.dtype != "string":
+        return tensor_of(attribute)
+    if kind is torch.dtype and isinstance(attribute, str) and attribute in TORCH_DTYPES:
+        return TORCH_DTYPES[attribute]
+    raise TypeError(f"Expected {_special_schema(kind)['description']}")
+
+
+def _special_schema(kind: type) -> dict[str, Any]:
+    if kind is torch.dtype:
+        return {"description": "the name of a numeric dtype", "enum": list(TORCH_DTYPES)}
+    return {"description": "a block" if kind is Body else "a numeric tensor", "type": "object"}

@@ -1,0 +1,77 @@
+"""A program: blocks that own their variables and ops. Every format is read into these, and nothing changes them."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from numpy.typing import NDArray
+
+UNKNOWN_SIZE = -1
+
+
+class BlockRef(msgspec.Struct, frozen=True, tag=True):
+    """An attribute that is a sub-block, by its position in the program."""
+
+    block: int
+
+
+class TensorAttr(msgspec.Struct, frozen=True, tag=True):
+    """An attribute that is a small tensor, in the protocol's raw layout."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    data: bytes
+
+
+Scalar = bool | int | float | str
+Attribute = Scalar | tuple[Scalar, ...] | BlockRef | TensorAttr
+
+
+class VarDesc(msgspec.Struct, frozen=True):
+    """A declared variable. Temporaries need no declaration."""
+
+    name: str
+    dtype: str | None = None  # NumPy's name, or "string"
+    shape: tuple[int, ...] | None = None  # None when even the rank is unknown
+    role: Literal["input", "parameter", "temporary"] = "temporary"
+    data: bytes | None = None  # a parameter's value in the raw layout, unless it is among the weights
+
+
+class OpDesc(msgspec.Struct, frozen=True):
+    """One use of an op. An empty variable name leaves an optional input or output out."""
+
+    type: str  # bare for a core op, otherwise "dialect.name"
+    inputs: tuple[str, ...] | dict[str, str | tuple[str, ...]] = ()
+    outputs: tuple[str, ...] = ()
+    attrs: dict[str, Attribute] = {}
+    name: str = ""
+
+
+class Block(msgspec.Struct, frozen=True):
+    """Ops in the order that they run. They also see the variables of the blocks around them."""
+
+    vars: tuple[VarDesc, ...] = ()
+    ops: tuple[OpDesc, ...] = ()
+    # What the op that owns a sub-block passes in and takes out. The first block uses the program's.
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+
+
+class Program(msgspec.Struct, frozen=True):
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    blocks: tuple[Block, ...]
+    opsets: dict[str, int] = {}  # by dialect; one that is left out means its latest version
+
+    def content_hash(self) -> str:
+        return hashlib.sha256(msgspec.msgpack.encode(self, order="deterministic")).hexdigest()
+
+
+class Model(NamedTuple):
+    """What a reader makes of an upload."""
+
+    format: str
+    program: Program
+    weights: dict[str, NDArray[Any]]  # numeric parameters of the first block, by name

@@ -1,0 +1,49 @@
+"""The errors that reach a user. Each transport maps these classes to its own status codes."""
+
+import difflib
+from collections.abc import Iterable
+
+MOST_FAULTS_SHOWN = 50
+
+
+class GraphmillError(Exception):
+    """Its one argument is a message in the user's terms. Raised as it is, it means a fault of the server."""
+
+
+class InvalidModel(GraphmillError):
+    """An upload or a program cannot be read, or holds something that we cannot honour."""
+
+    @classmethod
+    def listing(cls, faults: list[str]) -> "InvalidModel":
+        hidden = len(faults) - MOST_FAULTS_SHOWN
+        return cls("; ".join(faults[:MOST_FAULTS_SHOWN]) + (f"; and {hidden} more faults" if hidden > 0 else ""))
+
+
+class InvalidRequest(GraphmillError):
+    """A request is malformed, does not fit the model's signature, or fails inside the model."""
+
+
+class NotFound(GraphmillError):
+    """No model, version or route has that name."""
+
+
+class TooLarge(GraphmillError):
+    """The input is past a stated limit."""
+
+
+class Overloaded(GraphmillError):
+    """A queue or a device's memory is full. The request may be sent again."""
+
+
+class DeadlineExceeded(GraphmillError):
+    """The request's time ran out."""
+
+
+class Unavailable(GraphmillError):
+    """The server cannot answer now. The request may be sent again."""
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """A suffix for a message about an unknown name; empty when nothing is close."""
+    close = difflib.get_close_matches(name[:100], list(choices), n=1)
+    return f" (did you mean {close[0]!r}?)" if close else ""

@@ -1,0 +1,56 @@
+"""What a model takes and gives, and the check of a request against it."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from graphmill.program.descs import UNKNOWN_SIZE
+from graphmill.program.errors import InvalidRequest, did_you_mean
+from graphmill_client.wire.tensors import RawTensor
+
+
+class TensorSpec(msgspec.Struct, frozen=True):
+    name: str
+    datatype: str  # the protocol's name, such as "FP32"
+    shape: tuple[int, ...] | None  # None when even the rank is unknown
+
+    def check(self, tensor: RawTensor) -> None:
+        if tensor.datatype != self.datatype:
+            raise InvalidRequest(f"input {self.name!r}: expected datatype {self.datatype}, got {tensor.datatype}")
+        if self.shape is not None and not (
+            len(tensor.shape) == len(self.shape)
+            and all(wanted in (size, UNKNOWN_SIZE) for wanted, size in zip(self.shape, tensor.shape, strict=True))
+        ):
+            raise InvalidRequest(f"input {self.name!r}: expected shape {list(self.shape)}, got {list(tensor.shape)}")
+
+
+class Signature(msgspec.Struct, frozen=True):
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+
+    def order_inputs(self, tensors: Sequence[RawTensor]) -> list[RawTensor]:
+        """Checks names, datatypes and shapes, and returns the tensors in the model's order."""
+        names = [spec.name for spec in self.inputs]
+        given: dict[str, RawTensor] = {}
+        for tensor in tensors:
+            if tensor.name not in names:
+                raise InvalidRequest(_unknown("input", tensor.name, names))
+            if tensor.name in given:
+                raise InvalidRequest(f"input {tensor.name!r} is given twice")
+            given[tensor.name] = tensor
+        for spec in self.inputs:
+            if spec.name not in given:
+                raise InvalidRequest(f"input {spec.name!r} is missing: expected {names}, got {list(given)}")
+            spec.check(given[spec.name])
+        return [given[name] for name in names]
+
+    def output_positions(self, wanted: Sequence[str]) -> list[int]:
+        names = [spec.name for spec in self.outputs]
+        for name in wanted:
+            if name not in names:
+                raise InvalidRequest(_unknown("output", name, names))
+        return [names.index(name) for name in wanted]
+
+
+def _unknown(kind: str, name: str, names: list[str]) -> str:
+    return f"unknown {kind} {name!r}{did_you_mean(name, names)}: expected one of {names}"
