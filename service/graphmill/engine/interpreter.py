@@ -99,7 +99,8 @@ class Run:
     def call(self, step: Step, arguments: list[Any], device: torch.device) -> Any:
         keywords = step.keywords
         for name, body in step.bodies.items():
-            keywords = keywords | {name: Body(functools.partial(self.block, body), len(body.inputs), len(body.outputs))}
+            run = functools.partial(self.block, body)
+            keywords = keywords | {name: Body(run, self.elements, len(body.inputs), len(body.outputs))}
         if Device in step.op.supplied:
             keywords = keywords | {step.op.supplied[Device]: device}
         return step.op.function(*arguments, **keywords)

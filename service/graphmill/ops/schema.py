@@ -27,6 +27,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from graphmill.ops.checks import expect
 from graphmill.ops.values import NUMPY_DTYPES, TORCH_DTYPES, Strings, Value, from_numpy
 from graphmill.program.descs import TensorAttr
 from graphmill_client.wire.tensors import RawTensor, to_array
@@ -41,8 +42,16 @@ _VALUE_TYPES = (Tensor, Strings, Value, list[Tensor], list[Value])
 class Body:
     """A sub-block as an attribute. Calling it runs the block, which sees the variables around it."""
 
-    def __init__(self, run: Callable[..., list[Value]], inputs: int, outputs: int) -> None:
-        self._run, self.input_count, self.output_count = run, inputs, outputs
+    def __init__(
+        self, run: Callable[..., list[Value]], elements: Callable[[Tensor], list[Any]], inputs: int, outputs: int
+    ) -> None:
+        self._run, self._elements, self.input_count, self.output_count = run, elements, inputs, outputs
+
+    def truth(self, condition: Value) -> bool:
+        """Reads a condition. A trace can too, if sizes and constants decide it."""
+        elements = self._elements(condition) if isinstance(condition, Tensor) else []
+        expect(len(elements) == 1, "a condition with one value", len(elements), condition)
+        return bool(elements[0])
 
     def __call__(self, *inputs: Value) -> list[Value]:
         return self._run(inputs)
