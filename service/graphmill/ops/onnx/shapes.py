@@ -1,0 +1,115 @@
+"""ONNX's ops that lay elements out anew, where they differ from the core ops."""
+
+import math
+from typing import Annotated, Literal
+
+import msgspec
+from torch import Tensor
+
+from graphmill.ops.checks import expect
+from graphmill.ops.core.padding import PadMode, pad
+from graphmill.ops.core.shapes import concat, distinct_axes, expect_sizes, slice_axes, split
+from graphmill.ops.registry import onnx
+from graphmill.ops.schema import OutputCount
+
+_Positive = Annotated[int, msgspec.Meta(ge=1)]
+_BlockOrder = Literal["DCR", "CRD"]
+_OPEN_ENDS = (2**31 - 1, 2**63 - 1)
+
+
+@onnx.op("Reshape", moves=("data",))
+def onnx_reshape(data: Tensor, shape: list[int], *, allowzero: bool = False) -> Tensor:
+    """A size of -1 is whatever fits. A 0 copies the input's size, unless `allowzero` is set."""
+    if allowzero:
+        return data.reshape(shape)
+    shape = [data.shape[at] if at < data.ndim and size == 0 else size for at, size in enumerate(shape)]
+    if data.numel() == 0 and any(size == 0 for size in shape):
+        # Any size would fit an empty batch, so take the one that fits its other axes.
+        had, has = (math.prod(size for size in sizes if size > 0) for sizes in (data.shape, shape))
+        shape = [had // has if size == -1 and had % has == 0 else size for size in shape]
+    return data.reshape(shape)
+
+
+@onnx.op("Concat", since=4, moves=("inputs",))
+def onnx_concat(*inputs: Tensor, axis: int) -> Tensor:
+    return concat(*inputs, axis=axis)
+
+
+@onnx.op("Split", since=2, moves=("input",))
+def onnx_split(
+    input: Tensor,
+    split_: list[int] | None = None,
+    *,
+    axis: int = 0,
+    num_outputs: _Positive | None = None,
+    count: OutputCount,
+) -> tuple[Tensor, ...]:
+    expect(num_outputs in (None, count), f"{num_outputs} outputs", count)
+    return split(input, split_, axis=axis, count=count)
+
+
+@onnx.op("Slice", moves=("data",))
+def onnx_slice(
+    data: Tensor, starts: list[int], ends: list[int], axes: list[int] | None = None, steps: list[int] | None = None
+) -> Tensor:
+    # As in ONNX Runtime, the highest integer means "to the end" in either direction.
+    ends = [
+        -(2**63) if steps and at < len(steps) and steps[at] < 0 and isinstance(end, int) and end in _OPEN_ENDS else end
+        for at, end in enumerate(ends)
+    ]
+    return slice_axes(data, starts, ends, axes, steps)
+
+
+@onnx.op("Pad", since=2)
+def pad_with_attribute(data: Tensor, *, pads: list[int], mode: PadMode = "constant", value: float = 0.0) -> Tensor:
+    return pad(data, pads[: len(pads) // 2], pads[len(pads) // 2 :], value, mode=mode)
+
+
+@onnx.op("Pad", since=11, moves=("data", "constant_value"))
+def onnx_pad(
+    data: Tensor,
+    pads: list[int],
+    constant_value: Tensor | None = None,
+    axes: list[int] | None = None,
+    *,
+    mode: PadMode = "constant",
+) -> Tensor:
+    value = 0 if constant_value is None else constant_value
+    return pad(data, pads[: len(pads) // 2], pads[len(pads) // 2 :], value, axes, mode=mode)
+
+
+@onnx.op("CenterCropPad", since=18, moves=("input_data",))
+def center_crop_pad(input_data: Tensor, shape: list[int], *, axes: list[int] | None = None) -> Tensor:
+    """Crop, or pad with zeros, around the centre until `axes` have the sizes in `shape`."""
+    axes = distinct_axes(range(input_data.ndim) if axes is None else axes, input_data.ndim)
+    expect(len(shape) == len(axes), f"{len(axes)} sizes, one per axis", shape)
+    expect_sizes(shape)
+    growth = [size - input_data.shape[axis] for axis, size in zip(axes, shape, strict=True)]
+    before = [grown // 2 if grown >= 0 else -(-grown // 2) for grown in growth]
+    return pad(input_data, before, [grown - first for grown, first in zip(growth, before, strict=True)], 0, axes)
+
+
+@onnx.op("DepthToSpace", moves=("input",))
+def depth_to_space(input: Tensor, *, blocksize: _Positive, mode: _BlockOrder = "DCR") -> Tensor:
+    """Spread runs of channels over square blocks of pixels."""
+    fits = input.ndim == 4 and input.shape[1] % blocksize**2 == 0
+    expect(fits, f"images whose channels are a multiple of {blocksize**2}", input.shape, input)
+    batch, channels, height, width = input.shape
+    depth = channels // blocksize**2
+    if mode == "DCR":
+        blocks = input.reshape(batch, blocksize, blocksize, depth, height, width).permute(0, 3, 4, 1, 5, 2)
+    else:
+        blocks = input.reshape(batch, depth, blocksize, blocksize, height, width).permute(0, 1, 4, 2, 5, 3)
+    return blocks.reshape(batch, depth, height * blocksize, width * blocksize)
+
+
+@onnx.op("SpaceToDepth", moves=("input",))
+def space_to_depth(input: Tensor, *, blocksize: _Positive, mode: _BlockOrder = "DCR") -> Tensor:
+    """Fold square blocks of pixels into channels."""
+    fits = input.ndim == 4 and all(size % blocksize == 0 for size in input.shape[2:])
+    expect(fits, f"images whose height and width are multiples of {blocksize}", input.shape, input)
+    batch, depth, height, width = input.shape
+    rows, columns = height // blocksize, width // blocksize
+    blocks = input.reshape(batch, depth, rows, blocksize, columns, blocksize)
+    order = (0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4)
+    return blocks.permute(order).reshape(batch, depth * blocksize**2, rows, columns)
