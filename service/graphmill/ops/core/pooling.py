@@ -1,0 +1,143 @@
+"""Pooling over [batch, channels, *spatial]."""
+
+import math
+from typing import Annotated, Literal
+
+import msgspec
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from graphmill.ops.checks import expect, valid_index
+from graphmill.ops.core.precision import at_least_float32
+from graphmill.ops.core.windows import Count, Pads, Window, pad_spatial, window_over
+from graphmill.ops.registry import core
+from graphmill.ops.schema import OutputCount
+
+type Power = Annotated[float, msgspec.Meta(gt=0)]
+
+
+@core.op()
+def max_pool(
+    x: Tensor,
+    *,
+    kernel: list[Count],
+    strides: list[Count] | None = None,
+    pads: Pads | None = None,
+    dilations: list[Count] | None = None,
+    ceil_mode: bool = False,
+    index_order: Literal["row_major", "column_major"] = "row_major",
+    outputs: OutputCount,
+) -> tuple[Tensor, ...]:
+    """The largest value in each window, and optionally its position among the elements of its channel."""
+    window = window_over(x.shape, kernel, strides, dilations, pads)
+    expect(len(kernel) <= 3, "1 to 3 spatial axes", x.shape, x)
+    # CUDA pools only floats, and the padding must be below every value.
+    source = x if x.is_floating_point() else x.to(torch.float32 if x.itemsize <= 2 else torch.float64)
+    padding, shifts = window.begins, [0] * len(kernel)
+    if not _kernel_can_pad(window):
+        source = pad_spatial(source, window.begins, _reach(x, window, ceil_mode), -math.inf)
+        padding, shifts, ceil_mode = shifts, window.begins, False
+
+    # torch's own one-axis pooling fixes symbolic sizes.
+    unit = [1] * (len(kernel) == 1)
+    settings = unit + window.kernel, unit + window.strides, [0] * len(unit) + padding, unit + window.dilations
+    pool = F.max_pool3d if len(kernel) == 3 else F.max_pool2d
+    pooled = pool(source.unsqueeze(2) if unit else source, *settings, ceil_mode=ceil_mode, return_indices=outputs > 1)
+    y, *found = (each.squeeze(2) if unit else each for each in (pooled if outputs > 1 else [pooled]))
+    if not x.is_floating_point():
+        y = y.clamp(min=torch.iinfo(x.dtype).min).to(x.dtype)
+    if not found:
+        return (y,)
+
+    coordinates, flat = [], found[0]
+    for axis in reversed(range(len(kernel))):
+        at, flat = flat % source.shape[axis + 2] - shifts[axis], flat // source.shape[axis + 2]
+        # A window of nothing but -inf picks its first tap, which may be padding. The first real one is meant.
+        coordinates.append((torch.where(at < 0, at % window.dilations[axis], at), x.shape[axis + 2]))
+    positions = torch.zeros_like(flat)
+    for at, size in coordinates if index_order == "column_major" else reversed(coordinates):
+        positions = positions * size + at
+    return y, positions
+
+
+@core.op()
+def max_unpool(x: Tensor, indices: Tensor, shape: list[int]) -> Tensor:
+    """Zeros of `shape`, with each value of `x` at its flat index. The last one wins where indices repeat."""
+    expect(indices.shape == x.shape, "one index per value", indices.shape, indices)
+    expect(all(size >= 0 for size in shape), "a shape with no negative size", shape)
+    total = math.prod(shape)
+    order = torch.arange(1, x.numel() + 1, device=x.device)
+    writers = order.new_zeros(total).scatter_reduce(
+        0, valid_index(indices, total, from_end=False).flatten(), order, "amax"
+    )
+    return F.pad(x.flatten(), (1, 0))[writers].reshape(shape)
+
+
+@core.op()
+def average_pool(
+    x: Tensor,
+    *,
+    kernel: list[Count],
+    strides: list[Count] | None = None,
+    pads: Pads | None = None,
+    dilations: list[Count] | None = None,
+    ceil_mode: bool = False,
+    count_padding: bool = False,
+) -> Tensor:
+    """The mean of each window. What `ceil_mode` adds beyond the padding is never counted."""
+    window = window_over(x.shape, kernel, strides, dilations, pads)
+    expect(x.is_floating_point(), "a float type", x.dtype, x)
+    if _kernel_can_pad(window) and set(window.dilations) == {1} and len(kernel) <= 2:
+        pool = F.avg_pool1d if len(kernel) == 1 else F.avg_pool2d
+        return pool(x, window.kernel, window.strides, window.begins, ceil_mode, count_padding)
+    wide, reach = at_least_float32(x), _reach(x, window, ceil_mode)
+    counted = pad_spatial(wide.new_ones(x.shape[2:]), window.begins, window.ends, float(count_padding))
+    counted = pad_spatial(counted, [0] * len(kernel), [far - end for far, end in zip(reach, window.ends, strict=True)])
+    sums = _window_sums(pad_spatial(wide, window.begins, reach), window)
+    return (sums / _window_sums(counted, window).clamp(min=1)).to(x.dtype)
+
+
+@core.op()
+def lp_pool(
+    x: Tensor,
+    *,
+    kernel: list[Count],
+    strides: list[Count] | None = None,
+    pads: Pads | None = None,
+    dilations: list[Count] | None = None,
+    ceil_mode: bool = False,
+    p: Power = 2,
+) -> Tensor:
+    """The p-norm of each window."""
+    window = window_over(x.shape, kernel, strides, dilations, pads)
+    powers = pad_spatial(at_least_float32(x).abs().pow(p), window.begins, _reach(x, window, ceil_mode))
+    return _window_sums(powers, window).pow(1 / p).to(x.dtype)
+
+
+def spatial_axes(x: Tensor) -> list[int]:
+    expect(x.ndim >= 3, "batch, channel and at least one more axis", x.shape, x)
+    return list(range(2, x.ndim))
+
+
+def _kernel_can_pad(window: Window) -> bool:
+    return window.symmetric and all(pad <= size // 2 for pad, size in zip(window.begins, window.kernel, strict=True))
+
+
+def _reach(x: Tensor, window: Window, ceil_mode: bool) -> list[int]:
+    """The end pads with which rounding down gives the wanted windows. None of them starts past the input."""
+    if not ceil_mode:
+        return window.ends
+    reach = []
+    for axis, (span, stride) in enumerate(zip(window.spans, window.strides, strict=True)):
+        filled = window.begins[axis] + x.shape[axis + 2]
+        last = torch.sym_min(filled + window.ends[axis] - span + stride - 1, filled - 1) // stride
+        reach.append(last * stride + span - filled)
+    return reach
+
+
+def _window_sums(padded: Tensor, window: Window) -> Tensor:
+    first = padded.ndim - len(window.kernel)
+    for axis, (span, stride, dilation) in enumerate(zip(window.spans, window.strides, window.dilations, strict=True)):
+        padded = padded.unfold(first + axis, span, stride)[..., ::dilation].sum(-1)
+    return padded
