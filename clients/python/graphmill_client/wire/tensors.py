@@ -1,5 +1,7 @@
 """A tensor as the protocol lays it out, and its conversion to and from NumPy."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -9,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from graphmill_client.wire.datatypes import BY_NUMPY, BY_PROTOCOL
 
 LENGTH_BYTES = 4
+MOST_AXES = 64  # NumPy's and torch's own limit
+MOST_ELEMENTS = 2**40
 
 
 class WireError(ValueError):
@@ -22,6 +26,31 @@ class RawTensor(msgspec.Struct, array_like=True, gc=False):
     datatype: str  # the protocol's name, such as "FP32"
     shape: tuple[int, ...]
     data: memoryview  # of single bytes, so that its length is its size
+
+
+def element_count(datatype: str, shape: Sequence[int]) -> int:
+    """Raises unless a tensor can have this datatype and shape."""
+    if datatype not in BY_PROTOCOL:
+        raise WireError(f"expected a datatype among {', '.join(BY_PROTOCOL)}, got {datatype!r}")
+    if len(shape) > MOST_AXES:
+        raise WireError(f"expected a shape of at most {MOST_AXES} axes, got {len(shape)}")
+    if min(shape, default=0) < 0:
+        raise WireError(f"expected a shape with no negative size, got {list(shape)}")
+    # An empty tensor's other sizes are bounded too, since its strides are computed from them.
+    if math.prod(size or 1 for size in shape) > MOST_ELEMENTS:
+        raise WireError(f"expected a shape of at most {MOST_ELEMENTS} elements, got {list(shape)}")
+    return math.prod(shape)
+
+
+def checked_raw(datatype: str, shape: Sequence[int], data: memoryview) -> memoryview:
+    """Raises unless `data` is the raw layout of such a tensor. Any nonzero BOOL comes back as 1."""
+    count = element_count(datatype, shape)
+    if datatype == "BYTES":
+        if (found := len(unpack_strings(data))) != count:
+            raise WireError(f"expected {count} strings for shape {list(shape)}, got {found}")
+    elif len(data) != (size := count * BY_PROTOCOL[datatype].numpy.itemsize):
+        raise WireError(f"expected {size} bytes for {datatype} of shape {list(shape)}, got {len(data)}")
+    return np.minimum(np.frombuffer(data, np.uint8), 1).data if datatype == "BOOL" else data
 
 
 def from_array(name: str, value: ArrayLike) -> RawTensor:
