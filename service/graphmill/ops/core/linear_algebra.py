@@ -1,0 +1,45 @@
+"""Products of matrices and tensors, and determinants."""
+
+import functools
+from typing import Annotated
+
+import msgspec
+import torch
+from torch import Tensor
+
+from graphmill.ops.checks import expect
+from graphmill.ops.registry import core, onnx
+from graphmill.ops.widening import Kernel, on_bits, on_floats
+
+type Equation = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z,. ]*(->[A-Za-z. ]*)?$")]
+
+
+def _contract(kernel: Kernel, *operands: Tensor) -> Tensor:
+    first = operands[0]
+    if first.is_floating_point() or first.is_cpu:
+        return on_bits(kernel, *operands)
+    # CUDA has no product of integer matrices.
+    return on_bits(kernel, *(operand.cpu() for operand in operands)).to(first.device)
+
+
+@core.op()
+@onnx.op("MatMul")
+def matmul(x: Tensor, y: Tensor) -> Tensor:
+    """The matrix product over the last two axes, as in NumPy: other axes broadcast, and a vector is a row or column."""
+    return _contract(torch.matmul, x, y)
+
+
+@core.op()
+@onnx.op("Einsum", since=12)
+def einsum(*operands: Tensor, equation: Equation) -> Tensor:
+    """Sums of products in Einstein's notation, such as `bij,bjk->bik`."""
+    expect(len(operands) > 0, "at least one input", "none")
+    return _contract(functools.partial(torch.einsum, equation), *operands)
+
+
+@core.op()
+@onnx.op("Det", since=11)
+def det(x: Tensor) -> Tensor:
+    """The determinant of each matrix in the last two axes."""
+    expect(x.ndim >= 2 and x.shape[-1] == x.shape[-2], "square matrices", list(x.shape), x)
+    return on_floats(torch.linalg.det, x)
