@@ -1,0 +1,100 @@
+"""Requests and answers on the data socket between a front end and a worker."""
+
+import asyncio
+from collections.abc import Sequence
+
+import msgspec
+
+from graphmill.runtime.frames import Framed, Payload
+from graphmill.runtime.rpc import Failure
+from graphmill_client.wire.tensors import RawTensor
+
+# From this size on, an item's tensors follow it as frames of their own, so that neither side copies them.
+LARGE_BYTES = 1 << 15
+_NO_DATA = memoryview(b"")
+
+
+class Request(msgspec.Struct, array_like=True, gc=False):
+    id: int
+    tensors: Sequence[RawTensor]
+    size: int  # of the tensors, in bytes
+    content: str
+    model: str
+    version: int
+    outputs: Sequence[int] | None
+    deadline: float
+    crashes: int = 0  # that it was caught in
+
+
+class Answer(msgspec.Struct, array_like=True, gc=False):
+    id: int
+    tensors: list[RawTensor]
+    size: int = 0
+    failure: Failure | None = None
+    begun: bool = False  # no answer yet: a request that was caught in a crash is about to run again
+
+
+class Channel[In: (Request, Answer), Out: (Request, Answer)](Framed):
+    """Used from one event loop. What is sent during one turn of it leaves in one write."""
+
+    def __init__(self, decoder: msgspec.msgpack.Decoder[tuple[list[In], bool]]) -> None:
+        super().__init__()
+        self._decode = decoder.decode
+        self._encode = msgspec.msgpack.Encoder().encode
+        self._call_soon = asyncio.get_running_loop().call_soon
+        self._outgoing: list[Out] = []
+        self._large: list[In] = []  # the item whose tensors are arriving
+        self._unfilled: list[RawTensor] = []
+
+    def received(self, items: list[In]) -> None:
+        raise NotImplementedError
+
+    def unsendable(self, item: Out, error: Exception) -> None:
+        raise NotImplementedError
+
+    def send(self, item: Out) -> None:
+        if not self._outgoing:
+            self._call_soon(self.flush)
+        self._outgoing.append(item)
+
+    def flush(self) -> None:
+        items, self._outgoing = self._outgoing, []
+        if items:
+            self.write(items)
+
+    def write(self, items: list[Out]) -> None:
+        try:
+            small = [item for item in items if item.size < LARGE_BYTES]
+            frames: list[Payload] = [self._encode((small, False))]
+            if len(small) < len(items):
+                frames += [frame for item in items if item.size >= LARGE_BYTES for frame in self._large_frames(item)]
+        except Exception as error:
+            if len(items) == 1:
+                self.unsendable(items[0], error)
+            else:
+                for item in items:
+                    self.write([item])
+        else:
+            self.send_frames(frames)
+
+    def _large_frames(self, item: Out) -> list[Payload]:
+        hollow = [RawTensor(tensor.name, tensor.datatype, tensor.shape, _NO_DATA) for tensor in item.tensors]
+        head = self._encode(([msgspec.structs.replace(item, tensors=hollow)], True))
+        return [head, *(tensor.data for tensor in item.tensors)]
+
+    def frame_received(self, frame: Payload) -> None:
+        if self._unfilled:
+            self._unfilled.pop().data = memoryview(frame)
+            if not self._unfilled:
+                items, self._large = self._large, []
+                self.received(items)
+            return
+        items, large = self._decode(frame)
+        if large:
+            self._large, self._unfilled = items, list(reversed(items[0].tensors))
+        else:
+            self.received(items)
+
+
+REQUESTS = msgspec.msgpack.Decoder(tuple[list[Request], bool])
+ANSWERS = msgspec.msgpack.Decoder(tuple[list[Answer], bool])
