@@ -1,0 +1,1 @@
+"""ONNX models. Only the modules in this package import the onnx library."""
