@@ -1,0 +1,178 @@
+"""A program as the JSON that users write."""
+
+import codecs
+import math
+from typing import Annotated, Any
+
+import msgspec
+
+from graphmill.program import declarations
+from graphmill.program.declarations import Role, fault
+from graphmill.program.descs import Attribute, Block, BlockRef, OpDesc, Program, Scalar, TensorAttr, VarDesc
+from graphmill.program.errors import InvalidModel
+from graphmill_client.wire.json_data import pack_json, unpack_json
+from graphmill_client.wire.tensors import RawTensor, WireError
+
+_NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
+_NO_DATA = msgspec.Raw()
+_Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+
+
+class _Written(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class _Var(_Written):
+    name: str
+    dtype: str | None = None
+    shape: tuple[_Int64, ...] | None = None
+    role: Role | None = None
+    data: msgspec.Raw = _NO_DATA
+
+
+class _Text(_Written):
+    """A string that would otherwise be read as a float."""
+
+    string: str
+
+
+class _Object(_Written):
+    """An attribute that is a block, a tensor, or such a string."""
+
+    block: _Int64 | None = None
+    string: str | None = None
+    dtype: str | None = None
+    shape: tuple[_Int64, ...] | None = None
+    data: msgspec.Raw = _NO_DATA
+
+
+class _Op(_Written):
+    type: str
+    inputs: tuple[str, ...] | dict[str, str | tuple[str, ...]] = ()
+    outputs: tuple[str, ...] = ()
+    attrs: dict[str, msgspec.Raw] = {}  # decoded one by one, so that a fault's path names the attribute
+    name: str = ""
+
+
+class _Block(_Written):
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    vars: tuple[_Var, ...] = ()
+    ops: tuple[_Op, ...] = ()
+
+
+class _Program(_Written, kw_only=True):
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...]
+    opsets: dict[str, _Int64] = {}
+    blocks: tuple[_Block, ...]
+
+
+_Plain = bool | _Int64 | float | str
+_PROGRAM: msgspec.json.Decoder[_Program] = msgspec.json.Decoder(_Program)
+_ATTRIBUTE: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_Plain | _Object | list[_Plain | _Text])
+
+
+def program_from_json(data: bytes | msgspec.Raw) -> Program:
+    """Raises `InvalidModel` with the path to the fault."""
+    written = _decode(_PROGRAM, bytes(data).removeprefix(codecs.BOM_UTF8), "$")
+    blocks = [
+        _read_block(block, set(block.inputs if index else written.inputs), f"$.blocks[{index}]")
+        for index, block in enumerate(written.blocks)
+    ]
+    return declarations.assemble(written.inputs, written.outputs, blocks, written.opsets)
+
+
+def program_to_json(program: Program) -> bytes:
+    blocks = tuple(
+        _Block(block.inputs, block.outputs, tuple(map(_write_var, block.vars)), tuple(map(_write_op, block.ops)))
+        for block in program.blocks
+    )
+    written = _Program(inputs=program.inputs, outputs=program.outputs, opsets=program.opsets, blocks=blocks)
+    return msgspec.json.encode(written)
+
+
+def _decode[T](decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw, path: str) -> T:
+    try:
+        return decoder.decode(data)
+    except msgspec.ValidationError as error:
+        message, _, inner = str(error).partition(" - at `$")
+        raise fault(message[:300], path + inner.removesuffix("`")) from error
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InvalidModel(f"invalid program: {error}") from error
+
+
+def _read_block(block: _Block, inputs: set[str], path: str) -> Block:
+    variables = [_read_var(var, var.name in inputs, f"{path}.vars[{at}]") for at, var in enumerate(block.vars)]
+    ops = [_read_op(op, f"{path}.ops[{at}]") for at, op in enumerate(block.ops)]
+    return Block(tuple(variables), tuple(ops), block.inputs, block.outputs)
+
+
+def _read_var(var: _Var, is_input: bool, path: str) -> VarDesc:
+    data = _read_data(var, path) if len(var.data) and bytes(memoryview(var.data)[:4]) != b"null" else None
+    return declarations.variable(var.name, var.dtype, var.shape, var.role, data, is_input=is_input, path=path)
+
+
+def _read_data(tensor: _Var | _Object, path: str) -> bytes:
+    datatype, shape = declarations.layout_of(tensor.dtype, tensor.shape, path)
+    try:
+        return bytes(pack_json(datatype.protocol, shape, tensor.data))
+    except WireError as error:
+        raise fault(str(error), f"{path}.data") from error
+
+
+def _read_op(op: _Op, path: str) -> OpDesc:
+    inputs = op.inputs
+    if isinstance(inputs, dict):
+        inputs = declarations.slots({slot: [each] if isinstance(each, str) else each for slot, each in inputs.items()})
+    attrs = {name: _read_attribute(raw, f"{path}.attrs.{name}") for name, raw in op.attrs.items()}
+    return OpDesc(op.type, inputs, op.outputs, attrs, op.name)
+
+
+def _read_attribute(raw: msgspec.Raw, path: str) -> Attribute:
+    value = _decode(_ATTRIBUTE, raw, path)
+    if not isinstance(value, _Object):
+        return tuple(map(_read_scalar, value)) if isinstance(value, list) else _read_scalar(value)
+    if value.block is not None and value == _Object(block=value.block):
+        return BlockRef(value.block)
+    if value.string is not None and value == _Object(string=value.string):
+        return value.string
+    if value.block is None and value.string is None and len(value.data):
+        return declarations.tensor_literal(value.dtype, value.shape, _read_data(value, path), path)
+    raise fault('expected the key "block", the key "string", or the keys "dtype", "shape" and "data"', path)
+
+
+def _read_scalar(value: Scalar | _Text) -> Scalar:
+    if isinstance(value, _Text):
+        return value.string
+    return _NON_FINITE.get(value, value) if isinstance(value, str) else value
+
+
+def _write_var(var: VarDesc) -> _Var:
+    data = _NO_DATA if var.data is None else _write_data(TensorAttr(var.dtype or "", var.shape or (), var.data))
+    return _Var(var.name, var.dtype, var.shape, "parameter" if var.role == "parameter" else None, data)
+
+
+def _write_data(tensor: TensorAttr) -> msgspec.Raw:
+    datatype = declarations.datatype_named(tensor.dtype, "$")
+    return msgspec.Raw(unpack_json(RawTensor("", datatype.protocol, tensor.shape, memoryview(tensor.data))))
+
+
+def _write_op(op: OpDesc) -> _Op:
+    attrs = {name: msgspec.Raw(msgspec.json.encode(_write_attribute(each))) for name, each in op.attrs.items()}
+    return _Op(op.type, op.inputs, op.outputs, attrs, op.name)
+
+
+def _write_attribute(value: Attribute) -> object:
+    match value:
+        case BlockRef():
+            return _Object(block=value.block)
+        case TensorAttr():
+            return _Object(dtype=value.dtype, shape=value.shape, data=_write_data(value))
+        case tuple():
+            return list(map(_write_attribute, value))
+        case float() if not math.isfinite(value):
+            return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+        case str() if value in _NON_FINITE:
+            return _Text(value)
+    return value
