@@ -85,9 +85,8 @@ def power(x: Tensor, exponent: Tensor) -> Tensor:
 @core.op()
 def scale(x: Tensor, scale: Tensor | float = 1.0, bias: Tensor | float = 0.0) -> Tensor:
     """`x * scale + bias`, in the dtype of `x`. An integer result is rounded toward zero."""
-    if x.is_floating_point():
-        wide = x.dtype
-    else:
+    wide = x.dtype
+    if not x.is_floating_point():
         wide = torch.int64 if _is_whole(scale) and _is_whole(bias) else torch.float64
     result = cast(x, wide)
     if isinstance(scale, Tensor) or scale != 1:

@@ -21,17 +21,18 @@ def onnx_gemm(
     transA: bool = False,
     transB: bool = False,
 ) -> Tensor:
-    """`alpha * A @ B + beta * C`, with either matrix transposed first."""
-    for matrix in (A, B):
-        expect(matrix.ndim == 2, "a matrix", list(matrix.shape), matrix)
-    A, B = A.t() if transA else A, B.t() if transB else B
+    """`alpha * A @ B + beta * C`, with either matrix transposed first. `A` may have any rank from 1 up."""
+    expect(B.ndim == 2, "a matrix", list(B.shape), B)
+    A, B = A.mT if transA and A.ndim > 1 else A, B.t() if transB else B
     if C is None or beta == 0:
         return scale(matmul(A, B), alpha)
-    if common_dtype(A, B, C).is_floating_point:
+    is_float = common_dtype(A, B, C).is_floating_point
+    if is_float and A.ndim == 2:
         return torch.addmm(C, A, B, beta=beta, alpha=alpha)
 
     def combine(product: Tensor, bias: Tensor) -> Tensor:
         return add(scale(product, alpha), scale(bias, beta).expand_as(product))
 
-    is_exact = alpha.is_integer() and beta.is_integer()
-    return combine(matmul(A, B), C) if is_exact else on_floats(combine, matmul(A, B), C)
+    if is_float or (alpha.is_integer() and beta.is_integer()):
+        return combine(matmul(A, B), C)
+    return on_floats(combine, matmul(A, B), C)
