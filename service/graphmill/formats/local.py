@@ -1,8 +1,49 @@
 """Turns paths on the user's own disk into the files of an upload."""
 
-from collections.abc import Iterable
+import os
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from graphmill.formats.recognizing import is_onnx
+from graphmill.formats.upload import MAX_FILES, clean_name, content_of
+from graphmill.program.errors import InvalidModel, TooLarge
 
-def files_at(paths: Iterable[str | Path]) -> dict[str, Path]:
-    return {Path(path).name: Path(path) for path in paths}
+
+def files_at(paths: Iterable[str | os.PathLike[str]]) -> dict[str, Path]:
+    """A folder gives all that is not hidden in it. A model's file brings along the weights that lie beside it."""
+    given = [Path(path).expanduser() for path in paths]
+    # Short names, unless paths from several folders could then clash.
+    folders = list(dict.fromkeys(path if path.is_dir() else path.parent for path in given))
+    files: dict[str, Path] = {}
+    for path in given:
+        if not (path.is_dir() or path.is_file()):
+            raise InvalidModel(f"no file or folder is at {str(path)!r}")
+        folder = path if path.is_dir() else path.parent
+        prefix = f"{folders.index(folder) + 1}/" if len(folders) > 1 else ""
+        for file in _files_in(path) if path.is_dir() else (path, *_companions(path)):
+            files[prefix + file.relative_to(folder).as_posix()] = file
+            if len(files) > MAX_FILES:
+                raise TooLarge(f"{str(path)!r} holds more than {MAX_FILES} files")
+    return files
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (file for name in sorted(names) if name[0] != "." and (file := Path(parent, name)).is_file())
+
+
+def _companions(path: Path) -> list[Path]:
+    content = content_of(path)
+    if not is_onnx(content):
+        names = {path.with_suffix(".safetensors").name} if path.suffix in (".json", ".pb") else set()
+    elif re.search(b"\n\blocation", content):  # the key of an external tensor; most models need no parsing
+        from graphmill.formats.onnx.reader import external_files
+
+        names = set(map(clean_name, external_files(path)))
+    else:
+        names = set()
+    # A model from elsewhere must not make us send a file from outside its folder.
+    inside = [path.parent / name for name in sorted(names) if ".." not in name.split("/")]
+    return [file for file in inside if os.path.isfile(file)]  # noqa: PTH113 (also False for an impossible name)

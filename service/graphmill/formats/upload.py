@@ -8,6 +8,7 @@ from pathlib import Path
 from graphmill.program.errors import InvalidModel
 
 MAPPED_FROM_BYTES = 16 << 20  # a mapping holds a descriptor, and a model may have thousands of small files
+MAX_FILES = 20_000
 MOST_NAMES_SHOWN = 10
 
 

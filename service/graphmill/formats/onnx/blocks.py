@@ -1,13 +1,22 @@
 """Turns a checked ONNX graph into blocks. Every constant, however deep, becomes a parameter of the first block."""
 
 from collections import ChainMap
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx import AttributeProto, GraphProto, NodeProto, ValueInfoProto
 
-from graphmill.formats.onnx.protos import graphs_within, label_of, op_type_of, shape_of, text, type_name
+from graphmill.formats.onnx.protos import (
+    dtype_name,
+    graphs_within,
+    label_of,
+    op_type_of,
+    shape_of,
+    subgraphs,
+    text,
+    type_name,
+)
 from graphmill.formats.onnx.tensors import Tensors
 from graphmill.program.descs import Attribute, Block, BlockRef, OpDesc, Program, TensorAttr, VarDesc
 from graphmill.program.errors import InvalidModel
@@ -22,19 +31,20 @@ def convert(graph: GraphProto, tensors: Tensors, opsets: dict[str, int]) -> tupl
     main, *others = converter.blocks
     read = {name for block in converter.blocks for op in block.ops for name in op.inputs}
     read.update(*(block.outputs for block in converter.blocks))
-    variables = {text(each.name): _declaration(each) for each in graph.input}
+    variables = {text(each.name): _declaration(each, "temporary") for each in graph.output}
+    variables |= {text(each.name): _declaration(each, "input") for each in graph.input}
     weights = {}
     for name, value in converter.constants.items():
         if name in read and isinstance(value, TensorAttr):
             variables[name] = VarDesc(name, value.dtype, value.shape, "parameter", value.data)
         elif name in read and not isinstance(value, TensorAttr):
             variables[name], weights[name] = VarDesc(name, value.dtype.name, value.shape, "parameter"), value
-    first = Block((*variables.values(), *(var for var in main.vars if var.name not in variables)), main.ops)
+    first = Block(tuple(variables.values()), main.ops)
     return Program(main.inputs, main.outputs, (first, *others), opsets), weights
 
 
-def _declaration(value: ValueInfoProto) -> VarDesc:
-    return VarDesc(text(value.name), type_name(value.type), shape_of(value.type), "input")
+def _declaration(value: ValueInfoProto, role: Literal["input", "temporary"]) -> VarDesc:
+    return VarDesc(text(value.name), type_name(value.type), shape_of(value.type), role)
 
 
 class _Converter:
@@ -58,22 +68,40 @@ class _Converter:
                 continue
             inputs = tuple(renames[text(name)] if name else "" for name in node.input)
             attributes = {text(each.name): self.attribute(each, node, renames) for each in node.attribute}
+            if op_type == "onnx.Loop" and isinstance(body := attributes.get("body"), BlockRef):
+                attributes |= self.adapt_loop(body.block, node)
             ops.append(OpDesc(op_type, inputs, tuple(map(text, node.output)), attributes, text(node.name)))
         outputs = tuple(renames[text(each.name)] for each in graph.output)
-        declared = {
-            name: VarDesc(name, type_name(each.type), shape_of(each.type))
-            for name, each in zip(outputs, graph.output, strict=True)
-        }
         inputs = tuple(text(each.name) for each in graph.input)
-        self.blocks[index] = Block(tuple(declared.values()), tuple(ops), inputs, outputs)
+        self.blocks[index] = Block((), tuple(ops), inputs, outputs)
         return BlockRef(index)
 
     def hoist(self, name: str, value: NDArray[Any] | TensorAttr, block: int, renames: Renames) -> None:
-        unique = name
-        while block and unique in self.names:
-            unique += f"@{block}"
-        self.names.add(unique)
-        renames[name], self.constants[unique] = unique, value
+        renames[name] = self.fresh_name(name, block) if block else name
+        self.constants[renames[name]] = value
+
+    def fresh_name(self, name: str, block: int) -> str:
+        while name in self.names:
+            name += f"@{block}"
+        self.names.add(name)
+        return name
+
+    def adapt_loop(self, index: int, node: NodeProto) -> dict[str, Attribute]:
+        """Writes out the two things that a Loop takes from its body's declarations, which an op cannot see."""
+        graph, body = subgraphs(node)[0], self.blocks[index]
+        if graph.input and shape_of(graph.input[0].type):  # it wants its counter as a vector
+            counter = self.fresh_name("counter", index)
+            reshape = OpDesc("onnx.Reshape", (counter,), body.inputs[:1], {"shape": (1,)})
+            self.blocks[index] = Block((), (reshape, *body.ops), (counter, *body.inputs[1:]), body.outputs)
+        scanned = [each.type for each in graph.output[max(len(node.input), 2) - 1 :]]
+        if not scanned or not all(kind.tensor_type.elem_type for kind in scanned):
+            return {}
+        names = tuple(self.fresh_name(f"empty{position}@{index}", index) for position in range(len(scanned)))
+        for name, kind in zip(names, scanned, strict=True):
+            shape = (0, *(max(size, 0) for size in shape_of(kind) or ()))
+            self.constants[name] = TensorAttr(dtype_name(kind.tensor_type.elem_type), shape, b"")
+        self.blocks.append(Block(outputs=names))
+        return {"if_empty": BlockRef(len(self.blocks) - 1)}
 
     def constant(self, node: NodeProto) -> NDArray[Any] | TensorAttr:
         if len(node.attribute) != 1:

@@ -1,30 +1,73 @@
 """Checks a model's types and shapes with ONNX's own inference, which also tells what its outputs are."""
 
 import onnx
-from onnx import ModelProto, TypeProto
+from onnx import GraphProto, ModelProto, NodeProto, TypeProto
+from onnx.defs import OpSchema
 
-from graphmill.formats.onnx.protos import graphs_within, text
+from graphmill.formats.onnx.protos import (
+    LIBRARY_ERRORS,
+    graphs_within,
+    label_of,
+    nodes_within,
+    reason_of,
+    schema_of,
+    shape_of,
+    subgraphs,
+)
 from graphmill.program.errors import InvalidModel
 
-MOST_CHARACTERS_SHOWN = 600
+
+def inferred(model: ModelProto) -> GraphProto:
+    """A copy of the graph whose outputs have inferred shapes. Declared ones go stale, so only the inputs' count."""
+    versions = {each.domain: each.version for each in model.opset_import}
+    nodes = list(nodes_within(model.graph.node))
+    if faults := [fault for node in nodes if (fault := _arity_fault(node, versions[node.domain]))]:
+        raise InvalidModel.listing(faults)  # inference takes these for granted
+    declared = [[shape_of(each.type) for each in inner.output] for node in nodes for inner in subgraphs(node)]
+
+    _forget_shapes(model.graph, inputs_kept=len(model.graph.input))
+    for node in nodes:
+        for inner in subgraphs(node):
+            _forget_shapes(inner, inputs_kept=node.op_type == "Loop")  # a body chooses the rank of its counter
+    model.ir_version = onnx.IR_VERSION  # before version 4, an initializer counted only if it was also an input
+    try:
+        graph = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True).graph
+    except LIBRARY_ERRORS as error:
+        raise InvalidModel(f"the model is not valid ONNX: {reason_of(error)}") from error
+
+    # A loop of zero steps has nothing but these to give its empty outputs a shape.
+    for inner, shapes in zip(graphs_within(graph)[1:] if declared else [], declared, strict=True):
+        for output, shape in zip(inner.output, shapes, strict=True):
+            _fill_gaps(output.type, shape)
+    return graph
 
 
-def inferred(model: ModelProto) -> ModelProto:
-    """A copy whose outputs have inferred shapes. Only the inputs' declared shapes are trusted: others go stale."""
-    for graph in graphs_within(model.graph):
-        del graph.value_info[:]
-        for value in (*graph.output, *(graph.input if graph is not model.graph else ())):
-            _forget_shape(value.type)
-    for value in model.graph.input:
+def _arity_fault(node: NodeProto, version: int) -> str | None:
+    if (schema := schema_of(node.domain, node.op_type, version)) is None:
+        return None
+    for kind, names, least, most in (
+        ("inputs", node.input, schema.min_input, schema.max_input),
+        ("outputs", node.output, schema.min_output, schema.max_output),
+    ):
+        if not least <= len(names) <= most:
+            bound = f"at least {least}" if len(names) < least else f"at most {most}"
+            return f"{label_of(node)}: expected {bound} {kind}, got {len(names)}"
+    for position, name in enumerate(node.input):
+        if not name:
+            slot = schema.inputs[min(position, len(schema.inputs) - 1)]
+            if slot.option != OpSchema.FormalParameterOption.Optional:
+                return f"{label_of(node)}: input {slot.name!r} is required"
+    return None
+
+
+def _forget_shapes(graph: GraphProto, inputs_kept: int) -> None:
+    del graph.value_info[:]
+    for value in (*graph.output, *graph.input[inputs_kept:]):
+        _forget_shape(value.type)
+    for value in graph.input[:inputs_kept]:
         for dim in value.type.tensor_type.shape.dim:
             if dim.dim_value < 0:
                 dim.Clear()
-    model.ir_version = onnx.IR_VERSION  # before version 4, an initializer counted only if it was also an input
-    try:
-        return onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError) as error:
-        reason = text(error.object) if isinstance(error, UnicodeDecodeError) else str(error)
-        raise InvalidModel(f"the model is not valid ONNX: {reason.splitlines()[0][:MOST_CHARACTERS_SHOWN]}") from error
 
 
 def _forget_shape(kind: TypeProto) -> None:
@@ -35,3 +78,11 @@ def _forget_shape(kind: TypeProto) -> None:
             _forget_shape(kind.sequence_type.elem_type)
         case "optional_type":
             _forget_shape(kind.optional_type.elem_type)
+
+
+def _fill_gaps(kind: TypeProto, declared: tuple[int, ...] | None) -> None:
+    known = shape_of(kind)
+    if declared and kind.HasField("tensor_type") and (known is None or len(known) == len(declared)):
+        kind.tensor_type.ClearField("shape")
+        for size, fallback in zip(known or declared, declared, strict=True):
+            kind.tensor_type.shape.dim.add(dim_value=fallback if size < 0 else size)

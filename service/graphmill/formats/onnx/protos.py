@@ -1,19 +1,39 @@
 """Small readings of ONNX's messages that the other modules share."""
 
+import functools
 from collections.abc import Iterable, Iterator
 
 import onnx
 from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, TypeProto
+from onnx.defs import OpSchema
 
 from graphmill.program.descs import UNKNOWN_SIZE
 
 DIALECT = "onnx"
 _DEFAULT_DOMAINS = ("", "ai.onnx")
+MOST_CHARACTERS_SHOWN = 600
+# The library's own errors, and what C++'s standard exceptions turn into.
+LIBRARY_ERRORS = (
+    *(onnx.shape_inference.InferenceError, onnx.checker.ValidationError, onnx.defs.SchemaError),
+    *(ValueError, RuntimeError, IndexError, OverflowError),
+)
 
 
 def text(name: str | bytes) -> str:
     """protobuf hands over a name that is not UTF-8 as bytes."""
     return name if isinstance(name, str) else name.decode(errors="backslashreplace")
+
+
+def reason_of(error: Exception) -> str:
+    """The first fault that the library found. Those after it mostly follow from it."""
+    reason = text(error.object) if isinstance(error, UnicodeDecodeError) else str(error)
+    return reason.partition("\n")[0][:MOST_CHARACTERS_SHOWN]
+
+
+@functools.lru_cache(1024)
+def schema_of(domain: str, op_type: str, version: int) -> OpSchema | None:
+    is_known = 0 < version < 2**31 and onnx.defs.has(text(op_type), version, domain)
+    return onnx.defs.get_schema(op_type, version, domain) if is_known else None
 
 
 def domain_of(domain: str) -> str:

@@ -1,6 +1,7 @@
 """Decodes a model's tensors, and takes the large ones out of it so that the onnx library never copies them."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +10,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto
 
+from graphmill.formats.causes import cause_of
 from graphmill.formats.onnx.protos import dtype_name, nodes_within, subgraphs, text
 from graphmill.formats.upload import Upload, content_of
 from graphmill.program.descs import TensorAttr
@@ -103,12 +105,13 @@ class Tensors:
         if location not in self._contents:
             self._contents[location] = content_of(self._upload.files[self._upload.find(location, self._name)])
         content, offset, length = self._contents[location], entries.get("offset", "0"), entries.get("length", "0")
-        if not (offset.isdecimal() and length.isdecimal()):
+        if not all(re.fullmatch("[0-9]{1,20}", each) for each in (offset, length)):
             raise _fault(tensor, f"expected whole numbers for its offset and length, got {offset!r} and {length!r}")
         if int(length) not in (0, size):
             raise _fault(tensor, f"its shape needs {size} bytes, but its external length is {length}")
         if (end := int(offset) + size) > len(content):
-            raise _fault(tensor, f"it ends at byte {end} of {location!r}, which has only {len(content)} bytes")
+            cause = cause_of(content) or "may be cut short"
+            raise _fault(tensor, f"it ends at byte {end} of {location!r}, which has {len(content)} bytes and {cause}")
         self._spend(size)
         return content[int(offset) : end]
 

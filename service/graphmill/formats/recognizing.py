@@ -1,0 +1,89 @@
+"""Tells from its content what a file is, without importing any format's library."""
+
+import codecs
+import itertools
+import re
+from typing import NamedTuple
+
+import msgspec
+
+MOST_FIELDS_READ = 10_000
+_VARINT, _SIZED = 0, 2
+_ONNX_WIRE_TYPES = {1: _VARINT, 5: _VARINT} | dict.fromkeys((2, 3, 4, 6, 7, 8, 14, 20, 25, 26), _SIZED)
+_ONNX_VERSION, _ONNX_GRAPH, _ONNX_OPSETS = 1, 7, 8
+_PROGRAM_FIELDS, _PROGRAM_NEEDS = {1, 2, 3, 4}, {2, 3}
+
+
+class _Outline(NamedTuple):
+    """The top level of a protobuf message."""
+
+    fields: set[tuple[int, int]]  # number and wire type
+    size: int  # where its last field ends, which is past the end of a truncated file
+
+
+class _ProgramKeys(msgspec.Struct):
+    outputs: msgspec.Raw
+    blocks: list[msgspec.Raw]
+
+
+def is_onnx(content: memoryview) -> bool:
+    outline = _onnx_outline(content)
+    return outline is not None and outline.size == len(content) and (_ONNX_GRAPH, _SIZED) in outline.fields
+
+
+def is_truncated_onnx(content: memoryview) -> bool:
+    outline = _onnx_outline(content)
+    return outline is not None and (_ONNX_VERSION, _VARINT) in outline.fields and not is_onnx(content)
+
+
+def is_protobuf_program(content: memoryview) -> bool:
+    outline = _outline(content)
+    if outline is None or outline.size != len(content) or any(kind != _SIZED for _, kind in outline.fields):
+        return False
+    return _PROGRAM_NEEDS <= {number for number, _ in outline.fields} <= _PROGRAM_FIELDS
+
+
+def is_json_object(content: memoryview) -> bool:
+    return re.match(rb"(\xef\xbb\xbf)?\s*\{", content) is not None
+
+
+def is_json_program(content: memoryview) -> bool:
+    if not is_json_object(content):
+        return False
+    try:
+        msgspec.json.decode(content[3:] if content[:3] == codecs.BOM_UTF8 else content, type=_ProgramKeys)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return False
+    return True
+
+
+def is_safetensors(content: memoryview) -> bool:
+    return re.match(rb'(?s).{4}\0{4}\{\s*["}]', content) is not None
+
+
+def _onnx_outline(content: memoryview) -> _Outline | None:
+    outline = _outline(content)
+    if outline is None or any(_ONNX_WIRE_TYPES.get(number, kind) != kind for number, kind in outline.fields):
+        return None
+    return outline if {(_ONNX_VERSION, _VARINT), (_ONNX_OPSETS, _SIZED)} & outline.fields else None
+
+
+def _outline(content: memoryview) -> _Outline | None:
+    fields, at = set(), 0
+    for _ in range(MOST_FIELDS_READ):
+        if at >= len(content):
+            return _Outline(fields, at)
+        tag, at = _varint(content, at)
+        number, kind = divmod(tag, 8)
+        if number == 0 or kind not in (_VARINT, _SIZED):
+            return None
+        fields.add((number, kind))
+        value, at = _varint(content, at)
+        at += value if kind == _SIZED else 0
+    return _Outline(fields, max(at, len(content)))
+
+
+def _varint(content: memoryview, start: int) -> tuple[int, int]:
+    digits = list(itertools.takewhile(lambda byte: byte >= 0x80, content[start : start + 9]))
+    end = start + len(digits) + 1
+    return sum((byte & 0x7F) << 7 * place for place, byte in enumerate(content[start:end])), end
