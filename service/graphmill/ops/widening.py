@@ -64,7 +64,14 @@ def on_order(kernel: Kernel, *operands: Tensor) -> Tensor:
 
 
 def on_floats(kernel: Kernel, *operands: Tensor) -> Tensor:
-    """Computes narrow floats as float32 and integers as float64, and rounds once at the end. Keeps the dtype."""
+    """Computes narrow floats as float32, and rounds once at the end. Keeps the dtype."""
+    if not operands[0].is_floating_point():
+        raise Mismatch("floating-point numbers", dtype_name(operands[0]), operands[0])
+    return on_reals(kernel, *operands)
+
+
+def on_reals(kernel: Kernel, *operands: Tensor) -> Tensor:
+    """`on_floats` that also takes integers. They are computed as float64, and the result is rounded toward zero."""
     dtype = common_dtype(*operands)
     wide = torch.float32 if dtype.is_floating_point and dtype != torch.float64 else torch.float64
     return cast(kernel(*(cast(operand, wide) for operand in operands)), dtype)

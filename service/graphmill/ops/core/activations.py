@@ -9,7 +9,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core.arithmetic import mul
 from graphmill.ops.registry import core, onnx
-from graphmill.ops.widening import common_dtype
+from graphmill.ops.widening import common_dtype, on_floats
 
 type GeluApproximation = Literal["none", "tanh"]
 
@@ -32,8 +32,7 @@ def leaky_relu(x: Tensor, *, alpha: float = 0.01) -> Tensor:
 @core.op()
 @onnx.op("PRelu", since=7)
 def prelu(x: Tensor, slope: Tensor) -> Tensor:
-    """`slope * x` below zero, and `x` elsewhere. The slope is broadcast to `x` as in NumPy."""
-    slope = slope.expand_as(x)
+    """`slope * x` below zero, and `x` elsewhere. The slope broadcasts as in NumPy."""
     return torch.where(x < 0, mul(x, slope), x) if common_dtype(x, slope).is_signed else x
 
 
@@ -130,4 +129,5 @@ def softmax(x: Tensor, *, axis: int = -1) -> Tensor:
 @core.op()
 @onnx.op("LogSoftmax", since=13)
 def log_softmax(x: Tensor, *, axis: int = -1) -> Tensor:
-    return x.log_softmax(valid_axis(axis, x.ndim))
+    # In float16, torch's CPU kernel rounds the sum before its logarithm, which loses results near zero.
+    return on_floats(lambda x: x.log_softmax(valid_axis(axis, x.ndim)), x)

@@ -1,7 +1,6 @@
 """Arithmetic on tensors of one dtype, broadcast as in NumPy. Integers wrap around."""
 
 import operator
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,10 +10,8 @@ from graphmill.ops.registry import core, onnx
 from graphmill.ops.widening import as_bits, as_ordered, cast, common_dtype, halve_bits, on_bits, on_order
 
 
-def divide_sizes(x: Any, y: Any) -> Any:
-    """`div` on Python numbers, which may be symbolic."""
-    if isinstance(x, float | torch.SymFloat):
-        return x / y
+def divide_sizes(x: int, y: int) -> int:
+    """`div` on Python integers, which may be symbolic."""
     return x // y if bool(x >= 0) == bool(y > 0) else -(-x // y)
 
 
@@ -64,9 +61,12 @@ def mod(x: Tensor, y: Tensor, *, truncate: bool = False) -> Tensor:
     dtype = common_dtype(x, y)
     if dtype == torch.uint64:
         return sub(x, mul(div(x, y), y))
-    remainder = on_bits(lambda x, y: (torch.fmod if truncate else torch.remainder)(x, valid_divisor(x, y)), x, y)
-    # torch leaves a zero with the sign of `x`.
-    return remainder.copysign(y) if dtype.is_floating_point and not truncate else remainder
+    kernel = torch.fmod if truncate else torch.remainder
+    if not dtype.is_floating_point:
+        return on_bits(lambda x, y: kernel(x, valid_divisor(x, y)), x, y)
+    # torch gives NaN where the quotient overflows its dtype, and leaves a zero with the sign of `x`.
+    remainder = cast(kernel(x.double(), y.double()), dtype)
+    return remainder if truncate else remainder.copysign(y)
 
 
 @core.op("pow")

@@ -13,7 +13,7 @@ from graphmill.ops.checks import valid_axis
 from graphmill.ops.core.arithmetic import mul
 from graphmill.ops.core.unary import absolute
 from graphmill.ops.registry import core, onnx
-from graphmill.ops.widening import Kernel, on_bits, on_floats, on_order
+from graphmill.ops.widening import Kernel, on_bits, on_floats, on_order, on_reals
 
 type Widening = Callable[[Kernel, Tensor], Tensor]
 
@@ -99,7 +99,7 @@ def reduce_l1(x: Tensor, axes: list[int] | None = None, *, keep_dims: bool = Fal
 @core.op()
 def reduce_l2(x: Tensor, axes: list[int] | None = None, *, keep_dims: bool = False) -> Tensor:
     """The Euclidean norm over `axes`."""
-    return _reduce(on_floats, lambda x, *over: torch.linalg.vector_norm(x, 2, *over), x, axes, keep_dims)
+    return _reduce(on_reals, lambda x, *over: torch.linalg.vector_norm(x, 2, *over), x, axes, keep_dims)
 
 
 @core.op()
@@ -111,13 +111,13 @@ def reduce_sum_square(x: Tensor, axes: list[int] | None = None, *, keep_dims: bo
 @core.op()
 def reduce_log_sum(x: Tensor, axes: list[int] | None = None, *, keep_dims: bool = False) -> Tensor:
     """The logarithm of the sum over `axes`."""
-    return _reduce(on_floats, lambda x, *over: x.sum(*over).log(), x, axes, keep_dims)
+    return _reduce(on_reals, lambda x, *over: x.sum(*over).log(), x, axes, keep_dims)
 
 
 @core.op()
 def reduce_log_sum_exp(x: Tensor, axes: list[int] | None = None, *, keep_dims: bool = False) -> Tensor:
     """`log(sum(exp(x)))` over `axes`, computed without overflow."""
-    return _reduce(on_floats, torch.logsumexp, x, axes, keep_dims)
+    return _reduce(on_reals, torch.logsumexp, x, axes, keep_dims)
 
 
 def _scan(kernel: Kernel, identity: int, x: Tensor, axis: int, exclusive: bool, reverse: bool) -> Tensor:

@@ -1,13 +1,12 @@
 """Functions of one number, applied to each element."""
 
-import math
 import operator
 
 import torch
 from torch import Tensor
 
 from graphmill.ops.registry import core, onnx
-from graphmill.ops.widening import on_bits, on_floats
+from graphmill.ops.widening import on_bits, on_reals
 
 
 @core.op("abs")
@@ -32,13 +31,13 @@ def sign(x: Tensor) -> Tensor:
 
 
 @core.op()
-@onnx.op("Floor", on_sizes=lambda x: torch.sym_float(math.floor(x)))
+@onnx.op("Floor")
 def floor(x: Tensor) -> Tensor:
     return x.floor()
 
 
 @core.op()
-@onnx.op("Ceil", on_sizes=lambda x: torch.sym_float(math.ceil(x)))
+@onnx.op("Ceil")
 def ceil(x: Tensor) -> Tensor:
     return x.ceil()
 
@@ -51,13 +50,13 @@ def round_to_even(x: Tensor) -> Tensor:
 
 
 @core.op()
-@onnx.op("Reciprocal", on_sizes=lambda x: 1 / x)
+@onnx.op("Reciprocal")
 def reciprocal(x: Tensor) -> Tensor:
     return x.reciprocal()
 
 
 @core.op()
-@onnx.op("Sqrt", on_sizes=torch.sym_sqrt)
+@onnx.op("Sqrt")
 def sqrt(x: Tensor) -> Tensor:
     return x.sqrt()
 
@@ -65,7 +64,7 @@ def sqrt(x: Tensor) -> Tensor:
 @core.op()
 @onnx.op("Erf", since=9)
 def erf(x: Tensor) -> Tensor:
-    return x.erf() if x.is_floating_point() else on_floats(torch.erf, x)
+    return x.erf() if x.is_floating_point() else on_reals(torch.erf, x)
 
 
 @core.op()

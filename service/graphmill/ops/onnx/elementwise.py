@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -44,10 +44,8 @@ def onnx_min(*data: Tensor) -> Tensor:
     return _fold(minimum, *data)
 
 
-def _mod_sizes(A: Any, B: Any, *, fmod: bool) -> Any:
-    if not fmod:
-        return A % B
-    return A - B * torch.sym_int(divide_sizes(A, B))
+def _mod_sizes(A: int, B: int, *, fmod: bool) -> int:
+    return A - B * divide_sizes(A, B) if fmod else A % B
 
 
 @onnx.op("Mod", since=10, on_sizes=_mod_sizes)
@@ -63,7 +61,10 @@ def onnx_bit_shift(X: Tensor, Y: Tensor, *, direction: Literal["LEFT", "RIGHT"])
 
 @onnx.op("Clip")
 def onnx_clip(input: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None) -> Tensor:
-    """Limits each element to [min, max]."""
+    """Limits each element to [min, max]. A bound that is left out is the dtype's lowest or highest finite value."""
+    if input.is_floating_point():
+        limits = torch.finfo(input.dtype)
+        min, max = limits.min if min is None else min, limits.max if max is None else max
     return clip(input, _scalar(min), _scalar(max))
 
 

@@ -7,7 +7,7 @@ from graphmill.ops.checks import expect
 from graphmill.ops.core.arithmetic import add, scale
 from graphmill.ops.core.linear_algebra import matmul
 from graphmill.ops.registry import onnx
-from graphmill.ops.widening import common_dtype, on_floats
+from graphmill.ops.widening import common_dtype, on_reals
 
 
 @onnx.op("Gemm", since=7)
@@ -35,4 +35,4 @@ def onnx_gemm(
 
     if is_float or (alpha.is_integer() and beta.is_integer()):
         return combine(matmul(A, B), C)
-    return on_floats(combine, matmul(A, B), C)
+    return on_reals(combine, matmul(A, B), C)
