@@ -1,3 +1,22 @@
 import os
 
+import pytest
+
+from tests.support.server import Server
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server with default settings, shared by all tests: each uses model names of its own, and kills nothing."""
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running

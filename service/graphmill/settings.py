@@ -2,14 +2,17 @@
 
 import os
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, ByteSize, Field, TypeAdapter
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from graphmill.hardware import cpu_quota, memory_limit
 
 GIB = 1 << 30
-ENV_PREFIX = "GRAPHMILL_"
+
+# A number of bytes, which may be written as "4GiB".
+type Size = Annotated[int, BeforeValidator(TypeAdapter(ByteSize).validate_python), Field(ge=1)]
 
 
 def _default_data_dir() -> Path:
@@ -21,7 +24,7 @@ def _default_front_ends() -> int:
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix="GRAPHMILL_", env_ignore_empty=True, frozen=True)
 
     host: str = "127.0.0.1"
     http_port: int = Field(8000, ge=0, le=65535)
@@ -32,13 +35,13 @@ class Settings(BaseSettings):
     device: str = "auto"
     front_ends: int = Field(default_factory=_default_front_ends, ge=1)
 
-    max_request_bytes: int = Field(GIB, ge=1)
-    max_upload_bytes: int = Field(16 * GIB, ge=1)
+    max_request_bytes: Size = GIB
+    max_upload_bytes: Size = 16 * GIB
     max_queued_requests: int = Field(4096, ge=1)
-    max_queued_bytes: int = Field(2 * GIB, ge=1)
+    max_queued_bytes: Size = 2 * GIB
     max_run_seconds: float = Field(600, gt=0)
     max_read_seconds: float = Field(300, gt=0)
     max_build_seconds: float = Field(1800, gt=0)
-    max_builder_bytes: int = Field(default_factory=lambda: memory_limit() * 3 // 4, ge=1)
+    max_builder_bytes: Size = Field(default_factory=lambda: memory_limit() * 3 // 4)
     stuck_seconds: float = Field(60, gt=0)
     drain_seconds: float = Field(25, ge=0)

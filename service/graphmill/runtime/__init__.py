@@ -1,1 +1,1 @@
-"""The server's processes and the messages between them. Only `worker`, `lanes` and `builder` import torch."""
+"""The server's processes and the messages between them. Only workers and builders import torch."""

@@ -137,4 +137,5 @@ class _Connection(Channel[Answer, Request]):
         self.line.settle(item.id, InvalidRequest(f"an input's shape or name is out of range: {error}"))
 
     def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
         self.lost.set()

@@ -97,9 +97,10 @@ def spawn[T](work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
 class Peer(Framed):
     """Used from one event loop. Handlers start in the order of their calls, and are cancelled with their callers."""
 
-    def __init__(self, handlers: Handlers) -> None:
+    def __init__(self, handlers: Handlers, on_lost: Callable[[], None] = lambda: None) -> None:
         super().__init__()
         self.lost = asyncio.Event()
+        self._on_lost = on_lost
         self._handlers = {kind.__name__: (kind, handler) for kind, handler in handlers.items()}
         self._ids = itertools.count()
         self._asked: dict[int, asyncio.Future[Reply | None]] = {}
@@ -138,6 +139,7 @@ class Peer(Framed):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.lost.set()
+        self._on_lost()
         for waiter in self._asked.values():
             if not waiter.done():
                 waiter.set_result(None)

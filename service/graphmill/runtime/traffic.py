@@ -39,6 +39,7 @@ class Channel[In: (Request, Answer), Out: (Request, Answer)](Framed):
 
     def __init__(self, decoder: msgspec.msgpack.Decoder[tuple[list[In], bool]]) -> None:
         super().__init__()
+        self.gone = False
         self._decode = decoder.decode
         self._encode = msgspec.msgpack.Encoder().encode
         self._call_soon = asyncio.get_running_loop().call_soon
@@ -51,6 +52,9 @@ class Channel[In: (Request, Answer), Out: (Request, Answer)](Framed):
 
     def unsendable(self, item: Out, error: Exception) -> None:
         raise NotImplementedError
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.gone = True
 
     def send(self, item: Out) -> None:
         if not self._outgoing:
