@@ -4,13 +4,13 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect
+from graphmill.ops.core.operands import per_channel
 from graphmill.ops.core.windows import (
     Count,
     Margin,
     Pads,
     pad_spatial,
     per_axis,
-    per_channel,
     split_padding,
     window_over,
 )

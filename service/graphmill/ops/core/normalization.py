@@ -7,10 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphmill.ops.checks import Mismatch, expect, valid_axis
+from graphmill.ops.checks import expect, valid_axis
+from graphmill.ops.core.operands import expect_shape, per_channel
 from graphmill.ops.core.pooling import Power
 from graphmill.ops.core.precision import at_least_float32
-from graphmill.ops.core.windows import Count, per_channel
+from graphmill.ops.core.windows import Count
 from graphmill.ops.registry import core
 
 type Epsilon = Annotated[float, msgspec.Meta(ge=0)]
@@ -119,5 +120,4 @@ def _expect_per_channel(x: Tensor, *vectors: Tensor | None) -> None:
     expect(x.ndim > 0 and x.is_floating_point(), "floats with at least one axis", (x.dtype, x.shape), x)
     channels = x.shape[1] if x.ndim > 1 else 1
     for vector in vectors:
-        if vector is not None and vector.shape != (channels,):
-            raise Mismatch(f"shape [{channels}] (one value per channel)", list(vector.shape), vector)
+        expect_shape(vector, channels)

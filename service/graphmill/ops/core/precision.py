@@ -1,4 +1,6 @@
-"""The type that sums and statistics are kept in."""
+"""The types that sums and statistics are kept in."""
+
+import math
 
 import torch
 from torch import Tensor
@@ -6,3 +8,20 @@ from torch import Tensor
 
 def at_least_float32(x: Tensor) -> Tensor:
     return x if x.dtype in (torch.float32, torch.float64) else x.float()
+
+
+def as_float(x: Tensor) -> Tensor:
+    """`x` in a type that weighted sums can be taken in, as exactly as there is one."""
+    if x.is_complex():
+        return x
+    return at_least_float32(x) if x.is_floating_point() or x.itemsize <= 2 else x.double()
+
+
+def rounded_to(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """Undoes `as_float`. For an integer type it rounds to even and saturates, and NaN becomes the lowest value."""
+    if dtype.is_floating_point or dtype.is_complex:
+        return x.to(dtype)
+    lowest, highest = (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    # No float64 is the highest 64-bit integer, and the nearest one overflows.
+    limit = math.nextafter(highest, 0) if dtype.itemsize == 8 else highest
+    return x.round().nan_to_num(lowest).clamp(float(lowest), float(limit)).to(dtype)

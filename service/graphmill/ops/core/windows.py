@@ -74,8 +74,3 @@ def pad_spatial(x: Tensor, begins: Sequence[int], ends: Sequence[int], value: fl
     """Pads the last axes. A negative amount crops."""
     amounts = [amount for pair in reversed(list(zip(begins, ends, strict=True))) for amount in pair]
     return x if all(isinstance(amount, int) and not amount for amount in amounts) else F.pad(x, amounts, value=value)
-
-
-def per_channel(values: Tensor, x: Tensor) -> Tensor:
-    """A vector, shaped to broadcast along the channels of `x`."""
-    return values.reshape(-1, *[1] * (x.ndim - 2))

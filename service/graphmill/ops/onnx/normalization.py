@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from graphmill.ops.checks import expect, valid_axis
+from graphmill.ops.checks import valid_axis
 from graphmill.ops.core.normalization import (
     Epsilon,
     batch_norm,
@@ -17,6 +17,7 @@ from graphmill.ops.core.normalization import (
     lp_normalize,
     rms_norm,
 )
+from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.precision import at_least_float32
 from graphmill.ops.core.windows import Count
 from graphmill.ops.onnx.dtypes import torch_dtype
@@ -24,7 +25,7 @@ from graphmill.ops.registry import onnx
 from graphmill.ops.schema import OutputCount
 
 type FloatType = Literal[1, 10, 11, 16]  # float32, float16, float64, bfloat16
-DOUBLE = 11
+_DOUBLE = 11
 
 
 @onnx.op("BatchNormalization", since=14)
@@ -98,7 +99,7 @@ def onnx_layer_norm(
     outputs: OutputCount,
 ) -> tuple[Tensor, ...]:
     """Normalizes over `axis` and all later axes. Optionally gives the mean and the inverse standard deviation."""
-    x = _stashed(X, stash_type)
+    x = stashed(X, stash_type)
     y = layer_norm(x, Scale, B, axis=axis, epsilon=epsilon).to(X.dtype)
     if outputs == 1:
         return (y,)
@@ -111,22 +112,22 @@ def onnx_layer_norm(
 def onnx_rms_norm(
     X: Tensor, scale: Tensor, *, axis: int = -1, epsilon: Epsilon = 1e-5, stash_type: FloatType = 1
 ) -> Tensor:
-    return rms_norm(_stashed(X, stash_type), scale, axis=axis, epsilon=epsilon)
+    return rms_norm(stashed(X, stash_type), scale, axis=axis, epsilon=epsilon)
 
 
 @onnx.op("GroupNormalization", since=21)
 def onnx_group_norm(
     X: Tensor, scale: Tensor, bias: Tensor, *, num_groups: Count, epsilon: Epsilon = 1e-5, stash_type: FloatType = 1
 ) -> Tensor:
-    x = _stashed(X, stash_type)
+    x = stashed(X, stash_type)
     return group_norm(x, scale.to(x.dtype), bias.to(x.dtype), groups=num_groups, epsilon=epsilon).to(X.dtype)
 
 
 @onnx.op("GroupNormalization", since=18)
 def onnx_group_norm_18(X: Tensor, scale: Tensor, bias: Tensor, *, num_groups: Count, epsilon: Epsilon = 1e-5) -> Tensor:
     """`scale` and `bias` have one value per group."""
-    for each in (scale, bias):
-        expect(each.shape == (num_groups,), f"shape [{num_groups}] (one value per group)", each.shape, each)
+    expect_shape(scale, num_groups)
+    expect_shape(bias, num_groups)
     scale, bias = (each[:, None].expand(-1, X.shape[1] // num_groups).flatten() for each in (scale, bias))
     return group_norm(X, scale, bias, groups=num_groups, epsilon=epsilon)
 
@@ -152,5 +153,5 @@ def onnx_local_response_norm(
     return local_response_norm(X, size=size, alpha=alpha, beta=beta, bias=bias)
 
 
-def _stashed(x: Tensor, stash_type: FloatType) -> Tensor:
-    return x.double() if stash_type == DOUBLE else x
+def stashed(x: Tensor, stash_type: FloatType) -> Tensor:
+    return x.double() if stash_type == _DOUBLE else x
