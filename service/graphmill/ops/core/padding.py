@@ -8,7 +8,7 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect
 from graphmill.ops.core.casting import bitcast, movable
-from graphmill.ops.core.shapes import distinct_axes
+from graphmill.ops.core.shapes import at_least, distinct_axes
 from graphmill.ops.registry import core
 
 PadMode = Literal["constant", "reflect", "edge", "wrap"]
@@ -82,7 +82,7 @@ def _extend(x: Tensor, widths: _Widths, mode: PadMode) -> Tensor:
         elif mode == "wrap":
             index = index % size
         else:
-            period = torch.sym_max(2 * size - 2, 1)
+            period = at_least(2 * size - 2, 1)
             index = torch.minimum(index % period, -index % period)
         x = x.index_select(axis, index)
     return x

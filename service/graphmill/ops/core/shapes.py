@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -20,6 +21,16 @@ def distinct_axes(axes: Sequence[int], rank: int) -> list[int]:
     valid = [valid_axis(axis, rank) for axis in axes]
     expect(len(set(valid)) == len(valid), "each axis at most once", axes)
     return valid
+
+
+def at_least(size: int, lowest: int) -> int:
+    """`max`, without a guard on a symbolic size."""
+    return cast(int, torch.sym_max(size, lowest))
+
+
+def at_most(size: int, highest: int) -> int:
+    """`min`, without a guard on a symbolic size."""
+    return cast(int, torch.sym_min(size, highest))
 
 
 def expect_sizes(sizes: Sequence[int]) -> None:
@@ -129,7 +140,7 @@ def split(x: Tensor, sizes: list[int] | None = None, *, axis: int = 0, count: Ou
         if length % count == 0:
             sizes = [length // count] * count
         else:
-            sizes = [torch.sym_max(torch.sym_min(piece, length - piece * at), 0) for at in range(count)]
+            sizes = [at_least(at_most(piece, length - piece * at), 0) for at in range(count)]
     expect(len(sizes) == count, f"{count} sizes, one per output", sizes)
     return tuple(x.split_with_sizes(sizes, axis))
 
@@ -148,9 +159,9 @@ def slice_axes(
         if step < 0:
             x, start, end, step = flip(x, axes=[axis]), -1 - start, -1 - end, -step
             if start > 0:  # going backwards, a start before the first element means that element
-                start = torch.sym_min(start, x.shape[axis] - 1)
+                start = at_most(start, x.shape[axis] - 1)
         if step > _INT32_MAX:  # it would overflow a stride
-            step = torch.sym_min(step, x.shape[axis] + 1)
+            step = at_most(step, x.shape[axis] + 1)
         x = torch.ops.aten.slice.Tensor(x, axis, start, end, step)
     return x
 

@@ -1,7 +1,7 @@
 """ONNX's ops that make a tensor from sizes and numbers."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -61,9 +61,9 @@ def one_hot(indices: Tensor, depth: int | float, values: Tensor, *, axis: int = 
     return torch.where(index == positions, values[1], values[0])
 
 
-def _number(constant: Tensor) -> int | float:
+def _number(constant: Tensor) -> Any:
     """Unlike `item`, `tolist` is not an op, so a trace reads a constant with it too."""
-    number: int | float = constant.tolist()
+    number: Any = constant.tolist()
     while isinstance(number, list):
         (number,) = number
     return number

@@ -9,6 +9,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect, valid_axis, valid_index
 from graphmill.ops.core.casting import movable
 from graphmill.ops.core.indexing import gather, scatter, scatter_nd
+from graphmill.ops.core.shapes import at_least
 from graphmill.ops.registry import onnx
 from graphmill.ops.values import Strings, to_numpy
 
@@ -48,7 +49,7 @@ def tensor_scatter(
         expect(write_indices.shape == update.shape[:1], "one index per sample", write_indices.shape, write_indices)
         index = index + _along(write_indices, 0, rank)
     capacity = past_cache.shape[axis]
-    index = index % torch.sym_max(capacity, 1) if mode == "circular" else valid_index(index, capacity, from_end=False)
+    index = index % at_least(capacity, 1) if mode == "circular" else valid_index(index, capacity, from_end=False)
     return scatter(past_cache, index.expand(update.shape), update, axis=axis)
 
 

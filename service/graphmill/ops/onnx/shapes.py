@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 from torch import Tensor
 
-from graphmill.ops.checks import expect
+from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core.padding import PadMode, pad
 from graphmill.ops.core.shapes import concat, distinct_axes, expect_sizes, slice_axes, split
 from graphmill.ops.registry import onnx
@@ -22,6 +22,7 @@ def onnx_reshape(data: Tensor, shape: list[int], *, allowzero: bool = False) -> 
     """A size of -1 is whatever fits. A 0 copies the input's size, unless `allowzero` is set."""
     if allowzero:
         return data.reshape(shape)
+    expect(all(size != 0 for size in shape[data.ndim :]), "a 0 only where the input has an axis", shape)
     shape = [data.shape[at] if at < data.ndim and size == 0 else size for at, size in enumerate(shape)]
     if data.numel() == 0 and any(size == 0 for size in shape):
         # Any size would fit an empty batch, so take the one that fits its other axes.
@@ -45,6 +46,9 @@ def onnx_split(
     count: OutputCount,
 ) -> tuple[Tensor, ...]:
     expect(num_outputs in (None, count), f"{num_outputs} outputs", count)
+    if not split_ and num_outputs is None:
+        length = input.shape[valid_axis(axis, input.ndim)]
+        expect(length % count == 0, f"an axis that divides into {count} equal pieces", length, input)
     return split(input, split_, axis=axis, count=count)
 
 

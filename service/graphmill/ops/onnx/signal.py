@@ -57,7 +57,7 @@ def stft(
     onesided: bool = True,
 ) -> Tensor:
     """The Fourier transform of each windowed frame, as [batch, frames, frequencies, 2]."""
-    # torch's exporter leaves the last axis off a real signal, and ONNX Runtime takes that.
+    # ONNX Runtime also takes a real signal without its last axis.
     expect(signal.ndim in (2, 3), "a signal of [batch, length, 1 or 2]", signal.shape, signal)
     samples = at_least_float32(signal if signal.ndim == 3 else signal.unsqueeze(-1))
     length = frame_length or (samples.shape[1] if window is None else window.numel())
@@ -114,7 +114,7 @@ def mel_weight_matrix(
 ) -> Tensor:
     """Triangular filters, evenly spaced on the mel scale, as [dft_length // 2 + 1, num_mel_bins]."""
     bins, edges = dft_length // 2 + 1, [lower_edge_hertz, upper_edge_hertz]
-    fits = 0 <= lower_edge_hertz <= upper_edge_hertz < bins * sample_rate / (dft_length + 1)
+    fits = 0 <= lower_edge_hertz <= upper_edge_hertz <= bins * sample_rate / (dft_length + 1)
     expect(fits, "rising edges from 0 to half of the sample rate", edges)
     # The mel scale is linear in log(1 + hertz / 700). ONNX's last corner stops one step short of the upper edge.
     low, high = (math.log1p(hertz / 700) for hertz in edges)
