@@ -31,7 +31,7 @@ def onnx_range(
     """The numbers from `start` up to `limit`, `delta` apart. Floats are worked out in float64."""
     # The bounds are plain, so that they can be symbolic. `delta` is a tensor, to give the result its type.
     expect(delta.numel() == 1, "one value for 'delta'", delta.numel(), delta)
-    step = _number(delta)
+    step: float = _number(delta)
     expect(step != 0, "a step other than 0", step, delta)
     if not delta.is_floating_point():
         is_empty = limit <= start if step > 0 else limit >= start
