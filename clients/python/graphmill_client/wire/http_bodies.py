@@ -12,7 +12,6 @@ JSON_LENGTH_HEADER = "inference-header-content-length"
 
 type Buffer = bytes | bytearray | memoryview
 
-_ABSENT = msgspec.Raw()
 _NULL = msgspec.Raw(b"null")
 
 
@@ -23,7 +22,7 @@ class TensorEntry(msgspec.Struct, omit_defaults=True, gc=False):
     datatype: str
     shape: tuple[int, ...]
     parameters: dict[str, Any] | None = None
-    data: msgspec.Raw = _ABSENT
+    data: msgspec.Raw | msgspec.UnsetType = msgspec.UNSET
 
 
 class RequestedOutput(msgspec.Struct, omit_defaults=True, gc=False):

@@ -1,0 +1,1 @@
+"""The front end: one set of handlers, which `rest` and `grpc` translate for. No torch."""

@@ -1,0 +1,141 @@
+"""One inference request, from its arrival to its answer. It runs on callbacks, since a task would double its cost."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from time import monotonic
+from typing import Any, ClassVar, cast
+
+from graphmill.program.errors import GraphmillError
+from graphmill.runtime.catalog import Served
+from graphmill.runtime.client import Runtime
+from graphmill.runtime.tally import Series
+from graphmill.server.classification import classify
+from graphmill.server.errors import as_public
+from graphmill.server.fitting import Fit
+from graphmill.server.lookup import find
+from graphmill_client.wire.tensors import RawTensor
+
+# Converting more than this, element by element, would hold up the loop for a millisecond or more.
+SLOW_BYTES = 1 << 17
+
+
+class Call[Reply]:
+    """A transport fills in the decoding and encoding, which go to a thread when they are slow.
+
+    `done` is called once, on the loop, with the reply or the error.
+    """
+
+    protocol: ClassVar[str]
+    model: Served | None = None
+    seconds = math.inf  # the time allowed, which `decode` may lower
+    fit: Fit  # set by `decode`
+
+    def __init__(self, runtime: Runtime, done: Callable[[Reply | GraphmillError], None]) -> None:
+        self.runtime = runtime
+        self.done = done
+        self.started = monotonic()
+
+    def decodes_slowly(self, model: Served) -> bool:
+        raise NotImplementedError
+
+    def decode(self, model: Served) -> list[RawTensor]:
+        """The inputs, in the request's order."""
+        raise NotImplementedError
+
+    def encodes_slowly(self) -> bool:
+        """Whether large outputs need more than copying."""
+        return False
+
+    def encode(self, model: Served, outputs: list[RawTensor]) -> Reply:
+        raise NotImplementedError
+
+    def start_named(self, name: str, version: str) -> None:
+        try:
+            model = find(self.runtime, name, version)
+        except GraphmillError as error:
+            self._fail(error)
+        else:
+            self.start(model)
+
+    def start(self, model: Served) -> None:
+        self.model = model
+        try:
+            if self.decodes_slowly(model):
+                self._in_thread(self._submit, self.decode, model)
+            else:
+                self._submit(self.decode(model))
+        except Exception as error:
+            self._fail(error)
+
+    def _submit(self, inputs: list[RawTensor]) -> None:
+        assert self.model is not None
+        if (order := self.fit.order) is not None:
+            inputs = [inputs[position] for position in order]
+        self.runtime.submit(self.model, inputs, self.fit.outputs, self.started + self.seconds, self._answer)
+
+    def _answer(self, outputs: list[RawTensor] | GraphmillError) -> None:
+        if isinstance(outputs, GraphmillError):
+            self._fail(outputs)
+            return
+        size = 0
+        for output in outputs:
+            size += len(output.data)
+        if size > SLOW_BYTES and (self.fit.classes or self.encodes_slowly()):
+            self._in_thread(self._finish, self._reply, outputs)
+            return
+        try:
+            reply = self._reply(outputs)
+        except Exception as error:
+            self._fail(error)
+        else:
+            self._finish(reply)
+
+    def _reply(self, outputs: list[RawTensor]) -> Reply:
+        assert self.model is not None
+        if classes := self.fit.classes:
+            outputs = [classify(each, count) if count else each for each, count in zip(outputs, classes, strict=True)]
+        return self.encode(self.model, outputs)
+
+    def _fail(self, error: BaseException) -> None:
+        public = as_public(error)
+        self._finish(public, type(public).__name__)
+
+    def _finish(self, reply: Reply | GraphmillError, outcome: str = "ok") -> None:
+        # A name that is not served must not become a series.
+        name, version = (self.model.name, self.model.version) if self.model else ("", 0)
+        key = ("request", name, version, f"{self.protocol} {outcome}")
+        tally = self.runtime.tally
+        # A plain tuple finds the equal Series, and is cheaper to make.
+        (tally.get(cast("Series", key)) or tally[Series(*key)]).observe(monotonic() - self.started)
+        self.done(reply)
+
+    def _in_thread[T](self, then: Callable[[T], None], work: Callable[[Any], T], argument: Any) -> None:
+        def resume(future: asyncio.Future[T]) -> None:
+            try:
+                then(future.result())
+            except Exception as error:
+                self._fail(error)
+
+        asyncio.get_running_loop().run_in_executor(None, work, argument).add_done_callback(resume)
+
+
+def takes_strings(model: Served) -> bool:
+    return any(spec.datatype == "BYTES" for spec in model.signature.inputs)
+
+
+class Answer[Reply](asyncio.Future[Reply]):
+    """For callers that do have a task: `settle` is a call's `done`."""
+
+    def settle(self, reply: Reply | GraphmillError) -> None:
+        if self.cancelled():
+            return
+        if isinstance(reply, GraphmillError):
+            self.set_exception(reply)
+        else:
+            self.set_result(reply)
+
+    def drop(self) -> None:
+        """Nobody will await it, so an error in it is not worth asyncio's warning."""
+        if not self.cancel() and not self.cancelled():
+            self.exception()

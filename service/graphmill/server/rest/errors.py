@@ -1,0 +1,27 @@
+"""Errors as HTTP replies: always {"error": text}."""
+
+import msgspec
+
+from graphmill.program import errors
+from graphmill.server.errors import message_of, status_of
+
+MOST_MESSAGE_BYTES = 1 << 16
+
+STATUSES: dict[type, int] = {
+    errors.InvalidModel: 400,
+    errors.InvalidRequest: 400,
+    errors.NotFound: 404,
+    errors.TooLarge: 413,
+    errors.Overloaded: 503,
+    errors.Unavailable: 503,
+    errors.DeadlineExceeded: 504,
+    errors.GraphmillError: 500,
+}
+
+
+def error_body(message: str) -> bytes:
+    return msgspec.json.encode({"error": message})
+
+
+def status_and_body(error: errors.GraphmillError) -> tuple[int, bytes]:
+    return status_of(error, STATUSES), error_body(message_of(error, MOST_MESSAGE_BYTES))

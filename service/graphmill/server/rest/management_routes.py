@@ -1,0 +1,83 @@
+"""graphmill's own calls, under /v1, and the metrics."""
+
+import asyncio
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, Query, Request, Response
+from prometheus_client.exposition import choose_encoder
+
+from graphmill.program.json_form import program_from_json
+from graphmill.runtime.catalog import Served
+from graphmill.server.calls import Answer
+from graphmill.server.management import Deletion, Executors, Management, ModelDescription, Models
+from graphmill.server.metrics import UsageCollector
+from graphmill.server.rest import openapi
+from graphmill.server.rest.bodies import as_response, parse, whole_body
+from graphmill.server.rest.inference import Framing, Reply, RunCall
+from graphmill.server.rest.uploads import read_options, receive_upload
+from graphmill.server.uploads import Upload
+from graphmill_client.wire.http_bodies import RunRequest
+
+type Version = Annotated[int | None, Query(ge=0, lt=2**63)]
+
+_run_requests = msgspec.json.Decoder(RunRequest)
+
+
+def management_routes(management: Management) -> APIRouter:
+    routes, runtime = APIRouter(tags=["management"]), management.runtime
+
+    @routes.post("/v1/models/{name}", status_code=201, openapi_extra=openapi.UPLOAD)
+    async def upload_model(name: str, request: Request, options: str = "{}") -> ModelDescription:
+        """Makes the next version, and returns once it can answer. The format is read from the content."""
+        async with Upload(runtime, name) as upload:
+            upload.options = read_options(options)
+            await receive_upload(request, upload)
+            return management.describe(await upload.finish())
+
+    @routes.get("/v1/models")
+    async def list_models() -> Models:
+        """The latest version of each."""
+        return management.list_models()
+
+    @routes.get("/v1/models/{name}")
+    async def describe_model(name: str, version: Version = None) -> ModelDescription:
+        return management.describe(runtime.find(name, version))
+
+    @routes.delete("/v1/models/{name}")
+    async def delete_model(name: str, version: Version = None) -> Deletion:
+        """Every version, unless one is named."""
+        return await management.delete(name, version)
+
+    @routes.get("/v1/models/{name}/executors")
+    async def list_executors(name: str, version: Version = None) -> Executors:
+        """The plans that run the model. `building` counts those queued or under way."""
+        return await management.executors(name, version)
+
+    @routes.post("/v1/run", openapi_extra=openapi.RUN)
+    async def run(request: Request) -> Response:
+        """Runs a program without storing it. Its executor is cached by content."""
+        framing, body = Framing.of(request.headers), await whole_body(runtime, request)
+        parsed = await parse(runtime, _run_requests, framing, body)
+
+        def infer(model: Served) -> Answer[Reply]:
+            answer: Answer[Reply] = Answer()
+            call = RunCall(runtime, answer.settle, framing, body)
+            call.parsed = parsed
+            call.start(model)
+            return answer
+
+        return as_response(await management.run(bytes(parsed[0].program), program_from_json, infer))
+
+    @routes.get("/v1/ops")
+    async def list_ops() -> Response:
+        """Every op with its slots, attributes, defaults and ranges."""
+        return Response(b'{"ops":%b}' % await runtime.ops(), media_type="application/json")
+
+    @routes.get("/metrics", response_class=Response)
+    async def metrics(request: Request) -> Response:
+        """Prometheus metrics, summed over the server's processes."""
+        encode, media_type = choose_encoder(request.headers.get("accept", ""))
+        return Response(await asyncio.to_thread(encode, UsageCollector(await runtime.usage())), media_type=media_type)
+
+    return routes
