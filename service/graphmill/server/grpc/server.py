@@ -19,6 +19,7 @@ from graphmill_client.wire.generated import POOL, inference_pb2, management_pb2
 PROTOCOL = inference_pb2.DESCRIPTOR.services_by_name["GRPCInferenceService"]
 MANAGEMENT = management_pb2.DESCRIPTOR.services_by_name["Management"]
 HEALTH = health_pb2.DESCRIPTOR.services_by_name["Health"]
+CHECKED = "", PROTOCOL.full_name, MANAGEMENT.full_name
 WATCH_SECONDS = 0.25
 
 
@@ -60,6 +61,10 @@ class HealthService:
             raise NotFound(f"unknown service {request.service!r}")
         return reply
 
+    async def List(self, request: health_pb2.HealthListRequest, context: Context) -> health_pb2.HealthListResponse:
+        statuses = {name: self._status(health_pb2.HealthCheckRequest(service=name)) for name in CHECKED}
+        return health_pb2.HealthListResponse(statuses=statuses)
+
     async def Watch(self, request: health_pb2.HealthCheckRequest, context: Context) -> None:
         sent = None
         while True:
@@ -71,6 +76,6 @@ class HealthService:
                 await asyncio.wait_for(self.runtime.stopping.wait(), WATCH_SECONDS)
 
     def _status(self, request: health_pb2.HealthCheckRequest) -> health_pb2.HealthCheckResponse:
-        if request.service not in ("", PROTOCOL.full_name, MANAGEMENT.full_name):
+        if request.service not in CHECKED:
             return health_pb2.HealthCheckResponse(status="SERVICE_UNKNOWN")
         return health_pb2.HealthCheckResponse(status="SERVING" if self.runtime.ready else "NOT_SERVING")
