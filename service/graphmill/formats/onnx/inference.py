@@ -68,6 +68,14 @@ def _forget_shapes(graph: GraphProto, inputs_kept: int) -> None:
         for dim in value.type.tensor_type.shape.dim:
             if dim.dim_value < 0:
                 dim.Clear()
+    # Inference goes by an output's declaration even where no node writes it.
+    given = {each.name: each.type for each in graph.input[:inputs_kept]}
+    stored = {each.name: each for each in graph.initializer}
+    for value in graph.output:
+        if (tensor := stored.get(value.name)) is not None:
+            value.type.CopyFrom(onnx.helper.make_tensor_type_proto(tensor.data_type, tensor.dims))
+        elif value.name in given:
+            value.type.CopyFrom(given[value.name])
 
 
 def _forget_shape(kind: TypeProto) -> None:
