@@ -61,12 +61,14 @@ def mod(x: Tensor, y: Tensor, *, truncate: bool = False) -> Tensor:
     dtype = common_dtype(x, y)
     if dtype == torch.uint64:
         return sub(x, mul(div(x, y), y))
-    kernel = torch.fmod if truncate else torch.remainder
     if not dtype.is_floating_point:
+        kernel = torch.fmod if truncate else torch.remainder
         return on_bits(lambda x, y: kernel(x, valid_divisor(x, y)), x, y)
-    # torch gives NaN where the quotient overflows its dtype, and leaves a zero with the sign of `x`.
-    remainder = cast(kernel(x.double(), y.double()), dtype)
-    return remainder if truncate else remainder.copysign(y)
+    # fmod gives NaN where the quotient overflows its dtype, and compiled torch.remainder is not exact.
+    remainder = cast(torch.fmod(x.double(), y.double()), dtype)
+    if truncate:
+        return remainder
+    return torch.where((remainder != 0) & ((remainder < 0) != (y < 0)), remainder + y, remainder).copysign(y)
 
 
 @core.op("pow")

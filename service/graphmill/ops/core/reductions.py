@@ -45,7 +45,7 @@ def reduce_mean(x: Tensor, axes: list[int] | None = None, *, keep_dims: bool = F
 
     def exact_mean(values: Tensor, dims: list[int], keep_dims: bool) -> Tensor:
         # Dividing before summing cannot overflow.
-        values, count = values.long(), torch.sym_max(math.prod(values.shape[dim] for dim in dims), 1)
+        values, count = values.long(), math.prod(values.shape[dim] for dim in dims) if values.numel() > 0 else 1
         rest = (values % count).sum(dims, keep_dims)
         floor: Tensor = (values // count).sum(dims, keep_dims) + rest // count
         return floor + ((floor < 0) & (rest % count != 0)) if x.dtype.is_signed else floor

@@ -38,7 +38,8 @@ def noise(
 ) -> Tensor:
     """Uniform on [0, 1), or standard normal. It is at least as precise as `dtype` and as float32."""
     if seed is not None:
-        return _seeded_noise(shape, seed % 2**32, normal).to(device)
+        numbers: Tensor = _seeded_noise(shape, seed % 2**32, normal)
+        return numbers.to(device)
     wide = torch.float64 if dtype == torch.float64 else torch.float32
     return (torch.randn if normal else torch.rand)(shape, dtype=wide, device=device)
 
