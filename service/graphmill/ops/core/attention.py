@@ -33,12 +33,15 @@ def attention(
         mask, causal = restrict(mask, seen), False
     if softcap or value.dtype != query.dtype or key.shape[2] == 0:
         return attend(attention_stages(query, key, mask, scale, softcap)[-1], value).to(query.dtype)
+    # The CPU's kernel rounds its probabilities to a narrow input's type.
+    q, k, v = (at_least_float32(each) if query.is_cpu else each for each in (query, key, value))
     if mask is not None:
         # The fused kernels want four axes, and do not check the mask's sizes.
-        mask = (mask if mask.dtype == torch.bool else mask.to(query.dtype))[(None,) * (4 - mask.ndim)]
+        mask = (mask if mask.dtype == torch.bool else mask.to(q.dtype))[(None,) * (4 - mask.ndim)]
         torch.broadcast_to(mask, (*query.shape[:3], key.shape[2]))
     shares = bool(query.shape[1] != key.shape[1])
-    return F.scaled_dot_product_attention(query, key, value, mask, is_causal=causal, scale=scale, enable_gqa=shares)
+    y = F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal, scale=scale, enable_gqa=shares)
+    return y.to(query.dtype)
 
 
 @core.op()

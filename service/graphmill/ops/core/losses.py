@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_index
-from graphmill.ops.core.operands import expect_shape
+from graphmill.ops.core.operands import expect_shape, per_channel
 from graphmill.ops.core.precision import at_least_float32
 from graphmill.ops.registry import core, onnx
 
@@ -49,6 +49,10 @@ def cross_entropy(
 ) -> tuple[Tensor, Tensor]:
     """The negative log-likelihood of the labels under a softmax of the scores. Also gives the log-probabilities."""
     expect(scores.ndim >= 2, "batch and class axes", scores.shape, scores)
-    log_probabilities = scores.log_softmax(1)
+    wide = at_least_float32(scores)
+    highest, best = wide.detach().max(1, keepdim=True)
+    # The best class adds 1 to the sum of exponentials. Leaving that to log1p keeps a small loss from rounding to 0.
+    shifted, is_best = wide - highest, best == per_channel(torch.arange(wide.shape[1], device=wide.device), wide)
+    log_probabilities = shifted - torch.where(is_best, shifted.expm1(), shifted.exp()).sum(1, keepdim=True).log1p()
     loss = nll_loss(log_probabilities, labels, weights, ignore_index=ignore_index, reduction=reduction)
-    return loss, log_probabilities
+    return loss.to(scores.dtype), log_probabilities.to(scores.dtype)

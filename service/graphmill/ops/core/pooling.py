@@ -83,17 +83,18 @@ def average_pool(
     pads: Pads | None = None,
     dilations: list[Count] | None = None,
     ceil_mode: bool = False,
-    count_padding: bool = False,
+    count: Literal["input", "padding", "window"] = "input",
 ) -> Tensor:
-    """The mean of each window. What `ceil_mode` adds beyond the padding is never counted."""
+    """The mean of each window. It counts only the input, the padding too, or even what `ceil_mode` adds beyond."""
     window = window_over(x.shape, kernel, strides, dilations, pads)
     expect(x.is_floating_point(), "a float type", x.dtype, x)
-    if _kernel_can_pad(window) and set(window.dilations) == {1} and len(kernel) <= 2:
+    if _kernel_can_pad(window) and set(window.dilations) == {1} and len(kernel) <= 2 and count != "window":
         pool = F.avg_pool1d if len(kernel) == 1 else F.avg_pool2d
-        return pool(x, window.kernel, window.strides, window.begins, ceil_mode, count_padding)
+        return pool(x, window.kernel, window.strides, window.begins, ceil_mode, count == "padding")
     wide, reach = at_least_float32(x), _reach(x, window, ceil_mode)
-    counted = pad_spatial(wide.new_ones(x.shape[2:]), window.begins, window.ends, float(count_padding))
-    counted = pad_spatial(counted, [0] * len(kernel), [far - end for far, end in zip(reach, window.ends, strict=True)])
+    overhang = [far - end for far, end in zip(reach, window.ends, strict=True)]
+    counted = pad_spatial(wide.new_ones(x.shape[2:]), window.begins, window.ends, float(count != "input"))
+    counted = pad_spatial(counted, [0] * len(kernel), overhang, float(count == "window"))
     sums = _window_sums(pad_spatial(wide, window.begins, reach), window)
     return (sums / _window_sums(counted, window).clamp(min=1)).to(x.dtype)
 

@@ -34,6 +34,7 @@ type Coordinates = Literal[
 TORCH_CUBIC_A = -0.75
 RADIUS = {"linear": 1, "cubic": 2}
 _MAX_SIMPLE_NUMERATOR = 256
+_TIE_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -194,7 +195,8 @@ def _nearest(at: Tensor, axis: _Axis, rounding: Rounding) -> Tensor:
     if rounding == "by_scale":
         rounding = "ceil" if axis.up < axis.down else "floor"
     if rounding.startswith("round"):
-        at = (at.double() - 0.5).ceil() if rounding == "round_prefer_floor" else (at.double() + 0.5).floor()
+        half = 0.5 + _TIE_TOLERANCE
+        at = (at.double() - half).ceil() if rounding == "round_prefer_floor" else (at.double() + half).floor()
     return (at.ceil() if rounding == "ceil" else at.floor()).long().clamp(0, axis.old - 1)
 
 

@@ -171,8 +171,8 @@ def _taps(
     if mode == "nearest":
         taps = [(at.round().long(), torch.ones_like(at))]
     else:
-        around = [at.floor() + step for step in range(1 - RADIUS[mode], 1 + RADIUS[mode])]
-        taps = [(tap.long(), tap_weights(tap - at, mode)) for tap in around]
+        before, beyond = at.floor().long(), at - at.floor()
+        taps = [(before + step, tap_weights(step - beyond, mode)) for step in range(1 - RADIUS[mode], 1 + RADIUS[mode])]
     if outside == "zeros":
         taps = [(tap, torch.where((tap >= 0) & (tap < size), weight, 0)) for tap, weight in taps]
     elif outside == "reflection":

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect
 from graphmill.ops.core.convolution import conv, conv_transpose
+from graphmill.ops.core.warping import deform_conv
 from graphmill.ops.core.windows import Count, Margin, Pads
 from graphmill.ops.registry import onnx
 
@@ -68,4 +69,26 @@ def onnx_conv_transpose(
         groups=group,
         output_padding=output_padding,
         output_size=output_size,
+    )
+
+
+@onnx.op("DeformConv", since=19)
+def onnx_deform_conv(
+    X: Tensor,
+    W: Tensor,
+    offset: Tensor,
+    B: Tensor | None = None,
+    mask: Tensor | None = None,
+    *,
+    dilations: list[Count] | None = None,
+    group: Count = 1,
+    kernel_shape: list[Count] | None = None,
+    offset_group: Count = 1,
+    pads: list[Margin] | None = None,
+    strides: list[Count] | None = None,
+) -> Tensor:
+    """A convolution whose taps are moved by `offset` and weighted by `mask`, at each output position."""
+    expect_kernel(W, kernel_shape)
+    return deform_conv(
+        X, W, offset, B, mask, strides=strides, pads=pads, dilations=dilations, groups=group, offset_groups=offset_group
     )

@@ -78,6 +78,9 @@ def onnx_average_pool(
     pads: list[Margin] | None = None,
     strides: list[Count] | None = None,
 ) -> Tensor:
+    # ONNX's reference counts what ceil_mode adds as padding. Models from torch rely on its not being counted, but
+    # torch has no dilated form, so that one follows the reference.
+    dilated = any(dilation > 1 for dilation in dilations or [])
     return average_pool(
         X,
         kernel=kernel_shape,
@@ -85,7 +88,7 @@ def onnx_average_pool(
         pads=core_pads(auto_pad, pads),
         dilations=dilations,
         ceil_mode=ceil_mode,
-        count_padding=count_include_pad,
+        count=("window" if dilated else "padding") if count_include_pad else "input",
     )
 
 

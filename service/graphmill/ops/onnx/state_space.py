@@ -90,7 +90,7 @@ def onnx_linear_attention(
 
 @onnx.op("GroupedMatMul", since=29)
 def onnx_grouped_matmul(
-    input: Tensor, weights: Tensor, group_indices: Tensor, bias: Tensor | None = None, *, transB: bool = False
+    input: Tensor, weights: Tensor, group_indices: Tensor, bias: Tensor | None = None, *, transB: int = 0
 ) -> Tensor:
     """Multiplies each row by the matrices that its indices select."""
     expect(input.ndim == 2, "a matrix", input.shape, input)
