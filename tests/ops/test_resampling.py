@@ -3,7 +3,7 @@ import pytest
 
 from tests.support import layers
 from tests.support.cases import Case, Const, check, interpret, numpy, onnx_reference
-from tests.support.layers import assert_refused, twin, values
+from tests.support.layers import assert_refused, in_float32, twin, values
 
 IMAGE, GRID = (1, 2, 5, 6), (1, 3, 4, 2)
 MODE = "coordinate_transformation_mode"
