@@ -47,7 +47,8 @@ def with_weight(**fields):
 def in_branch(nodes):
     return graph(f"""
         yes = Constant <value = bool {{1}}> ()
-        y = If (yes) <then_branch = t () => (float[] a) {{ {nodes} }}, else_branch = e () => (float[] b) {{ b = Neg(x) }}>
+        y = If (yes) <then_branch = t () => (float[] a) {{ {nodes} }},
+                      else_branch = e () => (float[] b) {{ b = Neg(x) }}>
     """)
 
 
@@ -168,6 +169,28 @@ REFUSED = [
 def test_refuses(upload, message, tmp_path):
     with pytest.raises(InvalidModel, match=message):
         save_prepared(read(upload), tmp_path)
+
+
+def test_a_shape_fault_in_a_branch_that_is_not_taken():
+    model = in_branch("one = Constant <value_ints = [1]> ()  a = Squeeze(x, one)")
+    model.graph.node[0].attribute[0].t.int32_data[0] = 0
+    assert_same(interpret(read(model), FEED), [-FEED["x"]])
+
+
+def test_an_op_whose_inference_lacks_its_defaults():
+    model = read(parse("g (float[1, 1, 1, 2] x) => (float[] y) { y = MeanVarianceNormalization(x) }"))
+    assert_same(interpret(model, {"x": np.array([[[[1, 5]]]], "f4")}), [np.array([[[[-1, 1]]]], "f4")])
+
+
+def test_each_call_of_a_function_shares_its_weights():
+    assert len(read(ACCEPTED["a large constant in a function"]).weights) == 1
+
+
+def test_two_weights_on_one_stretch_of_a_file(tmp_path):
+    model = with_external_weight("w")
+    model.graph.initializer.append(model.graph.initializer[0])
+    model.graph.initializer[1].name = model.graph.node[0].input[0] = "tied"
+    assert save_prepared(read({"m": model, "w": bytes(400)}), tmp_path).outputs[0].shape == (100,)
 
 
 def test_a_small_file_cannot_ask_for_a_huge_model():

@@ -1,5 +1,7 @@
 import json
 import math
+import re
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -14,6 +16,8 @@ from graphmill.program.proto_form import program_from_proto, program_to_proto
 from graphmill_client.wire.datatypes import DATATYPES
 from graphmill_client.wire.generated import program_pb2 as pb
 from graphmill_client.wire.tensors import pack_strings
+from tests.support.cases import interpret
+from tests.support.uploads import read
 
 NAME = st.text(min_size=1, max_size=4)
 NAMES = st.lists(NAME, max_size=3).map(tuple)
@@ -92,9 +96,9 @@ def test_what_a_user_writes():
     text = written(weight, {"inputs": {"x": ["x"], "more": ["w", "x"]}, "attrs": attrs})
     data = np.array([1, 2.5, -np.inf, 4], "f4").tobytes()
     declared = (VarDesc("x", "float32", (-1, 2), "input"), VarDesc("w", "float32", (2, 2), "parameter", data))
-    read = {"a": math.inf, "b": BlockRef(1), "c": TensorAttr("int8", (), b"\7"), "d": (1, "x")}
+    meant = {"a": math.inf, "b": BlockRef(1), "c": TensorAttr("int8", (), b"\7"), "d": (1, "x")}
     expected = Program(
-        ("x",), ("y",), (Block(declared, (OpDesc("matmul", {"x": "x", "more": ("w", "x")}, ("y",), read),)),)
+        ("x",), ("y",), (Block(declared, (OpDesc("matmul", {"x": "x", "more": ("w", "x")}, ("y",), meant),)),)
     )
     assert program_from_json(text) == program_from_json(msgspec.Raw(text)) == expected
 
@@ -167,3 +171,10 @@ def with_data(dtype, data):
 def test_faults_in_protobuf(block, message):
     with pytest.raises(InvalidModel, match=message):
         program_from_proto(pb.Program(outputs=["y"], blocks=[block]))
+
+
+def test_the_programs_in_the_manual_run():
+    manual = (Path(__file__).parents[2] / "docs/programs.md").read_text()
+    scaling, flipping = map(read, re.findall(r"```json\n(.*?)```", manual, re.DOTALL))
+    assert interpret(scaling, {"x": np.array([[1, 1]], "f4")})[0].tolist() == [[2, 3]]
+    assert interpret(flipping, {"flip": np.array(True), "x": np.array([1], "f4")})[0].tolist() == [-1]

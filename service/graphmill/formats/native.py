@@ -43,7 +43,7 @@ def _parse(name: str, content: memoryview) -> Program:
     if is_json_object(content) and not is_protobuf_program(content):
         return program_from_json(bytes(content))
     try:
-        return program_from_proto(program_pb2.Program.FromString(content))
+        return program_from_proto(program_pb2.Program.FromString(bytes(content)))
     except DecodeError as error:
         raise InvalidModel(f"{name!r} starts like a protobuf program, but is damaged: {error}") from error
 

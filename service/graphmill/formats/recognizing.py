@@ -51,7 +51,7 @@ def is_json_program(content: memoryview) -> bool:
     if not is_json_object(content):
         return False
     try:
-        msgspec.json.decode(content[3:] if content[:3] == codecs.BOM_UTF8 else content, type=_ProgramKeys)
+        msgspec.json.decode(content[3:] if bytes(content[:3]) == codecs.BOM_UTF8 else content, type=_ProgramKeys)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return False
     return True
@@ -69,7 +69,7 @@ def _onnx_outline(content: memoryview) -> _Outline | None:
 
 
 def _outline(content: memoryview) -> _Outline | None:
-    fields, at = set(), 0
+    fields, at = set[tuple[int, int]](), 0
     for _ in range(MOST_FIELDS_READ):
         if at >= len(content):
             return _Outline(fields, at)

@@ -1,5 +1,6 @@
 """Turns a checked ONNX graph into blocks. Every constant, however deep, becomes a parameter of the first block."""
 
+import copy
 from collections import ChainMap
 from typing import Any, Literal
 
@@ -52,6 +53,8 @@ class _Converter:
         self.tensors = tensors
         self.blocks: list[Block] = []
         self.constants: dict[str, NDArray[Any] | TensorAttr] = {}
+        self.hoisted: dict[int, str] = {}  # the name of each of those, by its identity
+        self.outputs = {text(each.name) for each in graph.output}
         self.names = {name for each in graphs_within(graph) for name in _defined_in(each)}
 
     def add_block(self, graph: GraphProto, outer: Renames) -> BlockRef:
@@ -77,8 +80,13 @@ class _Converter:
         return BlockRef(index)
 
     def hoist(self, name: str, value: NDArray[Any] | TensorAttr, block: int, renames: Renames) -> None:
-        renames[name] = self.fresh_name(name, block) if block else name
-        self.constants[renames[name]] = value
+        # Each call of a function repeats its constants, and the large ones are still one array.
+        if id(value) in self.hoisted and (block or name not in self.outputs):
+            renames[name] = self.hoisted[id(value)]
+        else:
+            value = copy.copy(value) if id(value) in self.hoisted else value
+            renames[name] = self.hoisted[id(value)] = self.fresh_name(name, block) if block else name
+            self.constants[renames[name]] = value
 
     def fresh_name(self, name: str, block: int) -> str:
         while name in self.names:

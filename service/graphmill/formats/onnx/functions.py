@@ -38,9 +38,9 @@ def inlined(model: ModelProto) -> ModelProto:
                 node.attribute.extend(each for each in callee.attribute_proto if each.name not in given)
         model.ClearField("functions")
         model.functions.extend(level.values())
-        for owner in (model, *model.functions):
-            del owner.opset_import[:]
-            owner.opset_import.extend(imports)
+        for listed in (model.opset_import, *(function.opset_import for function in model.functions)):
+            del listed[:]
+            listed.extend(imports)
         try:
             model = onnx.inliner.inline_local_functions(model)
         except LIBRARY_ERRORS as error:

@@ -1,5 +1,7 @@
 """Checks a model's types and shapes with ONNX's own inference, which also tells what its outputs are."""
 
+import re
+
 import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto
 from onnx.defs import OpSchema
@@ -16,6 +18,13 @@ from graphmill.formats.onnx.protos import (
 )
 from graphmill.program.errors import InvalidModel
 
+# Inference copies every name in scope for each subgraph. Past this many, checking is left to the engine.
+MOST_NAMES_COPIED = 50_000_000
+# A fault in shapes does not refuse a model if it is in a subgraph, which may never run, or in an op whose inference
+# refuses what ONNX Runtime runs. The op then checks its own inputs.
+_FORGIVEN = re.compile(r"\(op_type:(If|Loop|Scan|SequenceMap|MeanVarianceNormalization|STFT|Pad)[,)]")
+_TYPE_FAULT = re.compile(r"TypeInferenceError|(inconsistent|unsupported) type")
+
 
 def inferred(model: ModelProto) -> GraphProto:
     """A copy of the graph whose outputs have inferred shapes. Declared ones go stale, so only the inputs' count."""
@@ -31,7 +40,7 @@ def inferred(model: ModelProto) -> GraphProto:
             _forget_shapes(inner, inputs_kept=node.op_type == "Loop")  # a body chooses the rank of its counter
     model.ir_version = onnx.IR_VERSION  # before version 4, an initializer counted only if it was also an input
     try:
-        graph = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True).graph
+        graph = model.graph if len(declared) * len(nodes) > MOST_NAMES_COPIED else _infer(model).graph
     except LIBRARY_ERRORS as error:
         raise InvalidModel(f"the model is not valid ONNX: {reason_of(error)}") from error
 
@@ -40,6 +49,16 @@ def inferred(model: ModelProto) -> GraphProto:
         for output, shape in zip(inner.output, shapes, strict=True):
             _fill_gaps(output.type, shape)
     return graph
+
+
+def _infer(model: ModelProto) -> ModelProto:
+    try:
+        return onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+    except onnx.shape_inference.InferenceError as error:
+        first = str(error).partition("\n")[0]
+        if not _FORGIVEN.search(first) or _TYPE_FAULT.search(first):
+            raise
+    return onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=False)
 
 
 def _arity_fault(node: NodeProto, version: int) -> str | None:

@@ -1,6 +1,7 @@
 """Small readings of ONNX's messages that the other modules share."""
 
 import functools
+import re
 from collections.abc import Iterable, Iterator
 
 import onnx
@@ -27,7 +28,7 @@ def text(name: str | bytes) -> str:
 def reason_of(error: Exception) -> str:
     """The first fault that the library found. Those after it mostly follow from it."""
     reason = text(error.object) if isinstance(error, UnicodeDecodeError) else str(error)
-    return reason.partition("\n")[0][:MOST_CHARACTERS_SHOWN]
+    return re.sub(r"\[\w+Error\] |Inference error\(s\): ", "", reason.partition("\n")[0])[:MOST_CHARACTERS_SHOWN]
 
 
 @functools.lru_cache(1024)
@@ -84,7 +85,7 @@ def type_name(kind: TypeProto) -> str | None:
         case "optional_type":
             return f"optional {type_name(kind.optional_type.elem_type) or 'tensor'}"
         case other:
-            return other and other.removesuffix("_type").replace("_", " ")
+            return str(other).removesuffix("_type").replace("_", " ") if other else None
 
 
 def shape_of(kind: TypeProto) -> tuple[int, ...] | None:

@@ -43,7 +43,7 @@ def external_files(path: Path) -> set[str]:
 
 def _parse(name: str, path: Path) -> ModelProto:
     try:
-        return ModelProto.FromString(content_of(path))
+        return ModelProto.FromString(content_of(path))  # type: ignore[arg-type]
     except DecodeError as error:
         raise InvalidModel(f"{name!r} starts like an ONNX model, but is damaged: {error}") from error
 

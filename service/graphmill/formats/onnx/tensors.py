@@ -2,13 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto
+from onnx import AttributeProto, GraphProto, ModelProto, SparseTensorProto, TensorProto
 
 from graphmill.formats.causes import cause_of
 from graphmill.formats.onnx.protos import dtype_name, nodes_within, subgraphs, text
@@ -26,8 +25,7 @@ _NUMERIC_TYPES = _WHOLE_BYTE_TYPES - {TensorProto.STRING}
 
 def stored_tensors(model: ModelProto) -> list[TensorProto | SparseTensorProto]:
     graphs, attributes = [model.graph], [each for function in model.functions for each in function.attribute_proto]
-    for owner in (model.graph, *model.functions):
-        nodes: Iterable[NodeProto] = owner.node
+    for nodes in (model.graph.node, *(function.node for function in model.functions)):
         for node in nodes_within(nodes):
             graphs += subgraphs(node)
             attributes += node.attribute
@@ -51,6 +49,7 @@ class Tensors:
         self._name, self._upload = name, upload
         self._taken: dict[str, NDArray[Any]] = {}
         self._contents: dict[str, memoryview] = {}
+        self._ends: set[tuple[str, int]] = set()
         self._room = MAX_GROWTH_BYTES + sum(path.stat().st_size for path in upload.files.values())
         for tensor in stored_tensors(model):
             if isinstance(tensor, SparseTensorProto):
@@ -75,7 +74,7 @@ class Tensors:
     def _replace(self, tensor: TensorProto, array: NDArray[Any]) -> None:
         code = tensor.data_type
         for field in ("dims", "raw_data", "external_data", "data_location", onnx.helper.tensor_dtype_to_field(code)):
-            tensor.ClearField(field)  # type: ignore[arg-type]
+            tensor.ClearField(field)
         tensor.dims.extend(array.shape)
         if array.size <= MOST_ELEMENTS_KEPT or (code == TensorProto.INT64 and array.nbytes <= 1 << 20):
             tensor.raw_data = array.tobytes()
@@ -113,7 +112,9 @@ class Tensors:
             cause = cause_of(content) or "may be cut short"
             raise _fault(tensor, f"it ends at byte {end} of {location!r}, which has {len(content)} bytes and {cause}")
         self._spend(size)
-        return content[int(offset) : end]
+        is_tied = (location, end) in self._ends  # safetensors cannot store two weights that are one memory
+        self._ends.add((location, end))
+        return memoryview(bytes(content[int(offset) : end])) if is_tied else content[int(offset) : end]
 
     def _densified(self, sparse: SparseTensorProto) -> NDArray[Any]:
         tensor = sparse.values
