@@ -64,7 +64,6 @@ class BoundProgram:
     main: BoundBlock
     names: list[str]  # of each register's variable
     parameters: dict[int, Value]  # by register
-    random: bool
 
 
 def bind(program: Program, weights: dict[str, Any]) -> BoundProgram:
@@ -77,7 +76,7 @@ def bind(program: Program, weights: dict[str, Any]) -> BoundProgram:
         binder.faults.insert(0, f"unsupported ops: {', '.join(sorted(map(binder.name_unknown, binder.unknown_ops)))}")
     if binder.faults:
         raise InvalidModel.listing(binder.faults)
-    return BoundProgram(program, main, binder.names, binder.parameters, binder.random)
+    return BoundProgram(program, main, binder.names, binder.parameters)
 
 
 class _Binder:
@@ -88,7 +87,6 @@ class _Binder:
         self.faults: list[str] = []
         self.unknown_ops: set[str] = set()
         self.bound_blocks: set[int] = set()
-        self.random = False
 
     def name_unknown(self, op_type: str) -> str:
         if op_type in registry():
@@ -164,7 +162,6 @@ class _Binder:
         }
         step = None
         if op := find_op(desc.type, self.program.opsets):
-            self.random |= op.random
             step = Step(op, label, [], [], {}, bodies, [])
             self.fill(step, desc, scope)
         else:

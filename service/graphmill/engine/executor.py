@@ -1,21 +1,34 @@
 """One model on one device, on the best tier that it has reached."""
 
+import logging
 import math
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from graphmill.engine.interpreter import Interpreter
+from graphmill.engine.ladder import Build, Ladder
+from graphmill.engine.plan_files import Shapes
+from graphmill.engine.plans import Plan
 from graphmill.engine.prepared import open_prepared
-from graphmill.ops.values import from_numpy, to_numpy
+from graphmill.engine.requests import Request, interpret, run_plan
 from graphmill.program.errors import GraphmillError
 from graphmill.program.reports import ExecutorReport, PlanReport
-from graphmill_client.wire.tensors import RawTensor, from_array, to_array
+from graphmill.program.signature import TensorSpec
+from graphmill_client.wire.tensors import RawTensor
+
+log = logging.getLogger(__name__)
 
 type Answer = list[RawTensor] | GraphmillError
+
+MAX_ROUTES = 4096
+MAX_STACK = 64
+MAX_STACK_SECONDS = 0.25  # by the solo time; it bounds a batch's latency and memory
+TRIAL_RUNS = 3  # the first runs at a size also prepare its kernels
+RETRY_EVERY = 64  # the slower way is tried now and then, since load and plans change
 
 
 class Executor:
@@ -25,42 +38,141 @@ class Executor:
     `threads` is how many a long run may use.
     """
 
-    def __init__(self, folder: Path, device: str, threads: int, build: Callable[[Path], Future[None]]) -> None:
+    def __init__(self, folder: Path, device: str, threads: int, build: Build) -> None:
         bound, self.signature = open_prepared(folder)
         self.interpreter = Interpreter(bound, torch.device(device))
-        self.routes: dict[object, Route] = {}
+        self.ladder = Ladder(folder, self.interpreter, threads, build)
+        self.routes: dict[Shapes, Route] = {}
+        self.interpreted_runs = 0
 
-    def route(self, inputs: Sequence[RawTensor]) -> "Route":
+    def route(self, inputs: Request) -> "Route":
         """The same object for all requests of one signature. `inputs` are checked, and in the model's order."""
-        return self.routes.setdefault(tuple([tensor.shape for tensor in inputs]), Route(self))
+        shapes = tuple([tensor.shape for tensor in inputs])
+        if (route := self.routes.get(shapes)) is None:
+            if len(self.routes) >= MAX_ROUTES:
+                self.routes = {}
+            route = self.routes[shapes] = Route(self, shapes)
+        return route
 
     def report(self) -> ExecutorReport:
-        plan = PlanReport(str(self.interpreter.device), "interpreted", self.signature.inputs, False, 0)
-        return ExecutorReport([plan], 0, [], 0, [], {}, 0)
+        ladder, device, inputs = self.ladder, str(self.interpreter.device), self.signature.inputs
+        with ladder.lock:
+            plans, building, notes = ladder.plans, len(ladder.pending), list(ladder.notes.values())
+            builds = [(*kind, *totals) for kind, totals in ladder.builds.items()]
+        reports = [
+            PlanReport(device, plan.order.tier, _with_shapes(inputs, plan.desc.shapes), plan.order.batched, plan.runs)
+            for plan in plans
+        ]
+        reports.append(PlanReport(device, "interpreted", inputs, False, self.interpreted_runs))
+        held = [*self.interpreter.registers, *(constant for plan in plans for constant in plan.constants)]
+        memory = sum(
+            {id(each): each.numel() * each.element_size() for each in held if isinstance(each, Tensor)}.values()
+        )
+        hits = sum(plan.runs for plan in plans)
+        return ExecutorReport(
+            reports, building, notes, memory, builds, {"memory": hits, "disk": ladder.restored}, self.interpreted_runs
+        )
 
     def close(self) -> None:
         """Cancels the builds that it asked for. Runs that are under way finish."""
+        self.ladder.close()
+        self.routes = {}
+
+
+class _Pace:
+    """What a request takes. It drops at once and rises slowly, since interruptions only ever add time."""
+
+    __slots__ = ("runs", "seconds")
+
+    def __init__(self) -> None:
+        self.seconds, self.runs = math.inf, 0
+
+    def observe(self, seconds: float) -> None:
+        self.seconds = min(seconds, self.seconds * 1.05)
+        self.runs += 1
 
 
 class Route:
-    def __init__(self, executor: Executor) -> None:
-        self.executor = executor
-        self.seconds = math.inf  # what one request is expected to take
+    """How requests of one signature run. Its counts are only hints, so threads may race on them."""
+
+    def __init__(self, executor: Executor, shapes: Shapes) -> None:
+        self.executor, self.ladder, self.shapes = executor, executor.ladder, shapes
+        # Symbolic sizes start at 1, and a model with no input has nothing to stack.
+        self.plannable = bool(shapes) and all(0 not in shape for shape in shapes)
+        self.runs = self.turns = 0
+        self.seen_plans: list[Plan] | None = None
+        self.plans: dict[int, Plan | None] = {}
+        self.paces = [_Pace() for _ in range(MAX_STACK.bit_length() + 1)]  # by the bit length of the stack
+
+    @property
+    def seconds(self) -> float:
+        """What one request is expected to take. Unknown on the interpreter, where the data may decide it."""
+        return self.paces[1].seconds if self.plan(1) else math.inf
+
+    def plan(self, stack: int) -> Plan | None:
+        if self.seen_plans is not self.ladder.plans:
+            self.seen_plans, self.plans = self.ladder.plans, {}
+        plans = self.plans
+        if stack not in plans:
+            plans[stack] = self.ladder.best(self.shapes, stack)
+        return plans[stack]
 
     def batch_size(self, waiting: int) -> int:
         """How many of the waiting requests the next `run` should get."""
-        return 1
+        if waiting < 2 or (most := min(waiting, MAX_STACK, int(MAX_STACK_SECONDS / self.seconds))) < 2:
+            return 1
+        # Some graphs fix the size of the stack, so plans are ordered for powers of two.
+        stack = most if self.plan(most) else 1 << (most.bit_length() - 1)
+        if not self.plan(stack) and self.ladder.next_tier(None, True, self.runs):
+            return stack  # they run one by one, and are the sample for the plan
+        while stack > 1 and not self.plan(stack):
+            stack //= 2
+        solo, stacked = self.paces[1], self.paces[stack.bit_length()]
+        self.turns += 1
+        faster = stacked.runs < TRIAL_RUNS or stacked.seconds < solo.seconds
+        return stack if faster != (self.turns % RETRY_EVERY == 0) else 1
 
-    def run(self, requests: Sequence[Sequence[RawTensor]], deadline: float = math.inf) -> list[Answer]:
+    def run(self, requests: Sequence[Request], deadline: float = math.inf) -> list[Answer]:
         """Every output of each request, in the model's order, or that request's own error."""
-        answers: list[Answer] = []
-        for inputs in requests:
-            start = time.perf_counter()
-            try:
-                outputs = self.executor.interpreter.run([from_numpy(to_array(each)) for each in inputs], deadline)
-                specs = self.executor.signature.outputs
-                answers.append([from_array(spec.name, to_numpy(each)) for spec, each in zip(specs, outputs)])  # type: ignore
-            except GraphmillError as error:
-                answers.append(error)
-            self.seconds = time.perf_counter() - start
+        stack, ladder = len(requests), self.ladder
+        plan = self.plan(stack) if self.plannable else None
+        answers: list[Answer]
+        if plan:
+            planned = self.run_on(plan, requests)
+            answers = [each or self.run_interpreted(requests[at], deadline) for at, each in enumerate(planned)]
+            usable = None not in planned
+        else:
+            if stack > 1:
+                answers = [self.run([request], deadline)[0] for request in requests]
+            else:
+                answers = [self.run_interpreted(requests[0], deadline)]
+            usable = not any(isinstance(answer, GraphmillError) for answer in answers)
+        self.runs += 1
+        ladder.runs += 1
+        if usable and self.plannable and (tier := ladder.next_tier(plan, stack > 1, self.runs)):
+            ladder.order(tier, self.shapes, requests, self.runs)
         return answers
+
+    def run_on(self, plan: Plan, requests: Sequence[Request]) -> list[list[RawTensor] | None]:
+        started = time.perf_counter()
+        try:
+            answers = run_plan(plan, requests, self.executor.interpreter.bound.program.outputs)
+        except torch.AcceleratorError:
+            raise
+        except Exception as error:
+            log.warning("a %s plan failed, so the interpreter answers: %r", plan.order.tier, error)
+            return [None] * len(requests)
+        self.paces[len(requests).bit_length()].observe((time.perf_counter() - started) / len(requests))
+        plan.runs += 1
+        return answers
+
+    def run_interpreted(self, request: Request, deadline: float) -> Answer:
+        self.executor.interpreted_runs += 1
+        try:
+            return interpret(self.executor.interpreter, request, deadline)
+        except GraphmillError as error:
+            return error
+
+
+def _with_shapes(specs: Sequence[TensorSpec], shapes: Shapes) -> tuple[TensorSpec, ...]:
+    return tuple(TensorSpec(spec.name, spec.datatype, shape) for spec, shape in zip(specs, shapes, strict=True))

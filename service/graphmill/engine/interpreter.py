@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from graphmill.engine.binding import BoundBlock, BoundProgram, Step
+from graphmill.engine.cuda import use_true_float32
 from graphmill.engine.moving import move_objects
 from graphmill.ops.checks import Mismatch, expect
 from graphmill.ops.schema import Body, Device, Slot
@@ -32,6 +33,8 @@ class Interpreter:
 
     def __init__(self, bound: BoundProgram, device: torch.device = HOST) -> None:
         self.bound, self.device = bound, device
+        if device.type == "cuda":
+            use_true_float32()
         self.registers: list[Value] = [None] * len(bound.names)
         for register, value in bound.parameters.items():
             stays = not isinstance(value, Tensor) or belongs_on_host(value)

@@ -7,6 +7,7 @@ import msgspec
 from graphmill.program.signature import TensorSpec
 
 type Tier = Literal["interpreted", "optimized", "compiled"]
+type BuildOutcome = Literal["built", "failed", "rejected"]  # a rejected plan was built, and failed its check
 
 
 class PlanReport(msgspec.Struct, frozen=True):
@@ -25,6 +26,6 @@ class ExecutorReport(msgspec.Struct, frozen=True):
     notes: list[str]  # why a tier or batching is off
     memory_bytes: int  # weights and plans
     # Totals since the model was loaded, for metrics.
-    builds: list[tuple[Tier, Literal["built", "failed", "rejected"], int, float]]  # tier, outcome, count, seconds
+    builds: list[tuple[Tier, BuildOutcome, int, float]]  # tier, outcome, count, seconds
     cache_hits: dict[Literal["memory", "disk"], int]
     cache_misses: int

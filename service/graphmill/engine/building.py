@@ -1,0 +1,93 @@
+"""Builds one plan: trace, optimize, stack, then save or compile. It holds the GIL for seconds, so it gets a process."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import torch
+from torch import Tensor
+from torch.fx import GraphModule
+
+from graphmill.engine import plan_files
+from graphmill.engine.interpreter import Interpreter
+from graphmill.engine.passes import clean_up, optimize
+from graphmill.engine.passes.graph import Graph
+from graphmill.engine.plan_files import Constant, Order, PlanDesc
+from graphmill.engine.prepared import open_prepared
+from graphmill.engine.stacking import stack_graph
+from graphmill.engine.symbolic import Symbols, example_of, is_symbolic
+from graphmill.engine.tracing import fake_inputs, trace_program
+from graphmill.ops.registry import registry
+from graphmill.program.descs import UNKNOWN_SIZE
+from graphmill.program.signature import TensorSpec
+
+log = logging.getLogger(__name__)
+
+
+class Optimized(NamedTuple):
+    module: GraphModule
+    given: list[Tensor]  # its fake arguments: the inputs, then the constants
+    constants: list[Constant]
+    symbols: Symbols
+    sizes: list[int]  # of the stack, then of each input
+
+
+def preload() -> None:
+    """Does the slow imports, and nothing that a fork could trip on."""
+    import graphmill.engine.compiling  # noqa: F401
+
+    registry()
+
+
+def build_plan(folder: Path) -> None:
+    """Reads the folder's order, and leaves either a plan or the reason why there is none."""
+    torch.set_num_threads(1)
+    order = msgspec.msgpack.decode((folder / plan_files.ORDER_FILE).read_bytes(), type=Order)
+    bound, signature = open_prepared(folder.parents[2])
+    interpreter = Interpreter(bound, torch.device(order.device))
+    try:
+        desc = write_plan(trace_and_optimize(interpreter, signature.inputs, order), order, folder)
+    except (OSError, MemoryError):
+        raise  # not the plan's fault, so a later try may succeed
+    except Exception as error:
+        log.debug("no plan for %s", order, exc_info=True)
+        reason = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+        plan_files.write_atomically(folder / plan_files.FAILURE_FILE, reason.encode())
+    else:
+        plan_files.write_atomically(folder / plan_files.PLAN_FILE, msgspec.msgpack.encode(desc))
+
+
+def trace_and_optimize(interpreter: Interpreter, specs: Sequence[TensorSpec], order: Order) -> Optimized:
+    symbols, device = Symbols(), interpreter.device
+    inputs = fake_inputs(symbols, specs, order.shapes, device)
+    stack = symbols.size(order.stack)
+    sizes = [stack, *(size for tensor in inputs for size in tensor.shape)]
+    graph = Graph(trace_program(interpreter, symbols, inputs), symbols)
+    optimize(graph, device, len(interpreter.bound.main.outputs), order.stack)
+    module, constants = graph.finish()
+    shared = [symbols.like(constant.value) for constant in constants]
+    if order.batched:
+        inputs = [symbols.tensor((stack, *tensor.shape), tensor.dtype, device) for tensor in inputs]
+        graph = Graph(stack_graph(module, symbols, inputs, shared), symbols)
+        clean_up(graph)
+        module, more = graph.finish()
+        constants, shared = constants + more, shared + [symbols.like(constant.value) for constant in more]
+    return Optimized(module, inputs + shared, constants, symbols, sizes)
+
+
+def write_plan(plan: Optimized, order: Order, folder: Path) -> PlanDesc:
+    results = len(plan.module.graph.output_node().args[0])  # type: ignore[arg-type]
+    computes = any(node.op == "call_function" for node in plan.module.graph.nodes)
+    nodes, library = b"", ""
+    if order.tier == "compiled":
+        from graphmill.engine.compiling import compile_graph
+
+        library = compile_graph(plan.module, plan.given, folder)
+    else:
+        nodes = plan_files.encode_nodes(plan.module)
+    shown = iter([UNKNOWN_SIZE if is_symbolic(size) else example_of(size) for size in plan.sizes[1:]])
+    shapes = tuple(tuple(next(shown) for _ in shape) for shape in order.shapes)
+    constants = [plan_files.save_constant(constant, folder) for constant in plan.constants]
+    return PlanDesc(plan.symbols.guards(plan.sizes), shapes, constants, results, computes, nodes, library)

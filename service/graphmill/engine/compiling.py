@@ -1,0 +1,50 @@
+"""The third tier: Inductor turns an optimized graph into a shared library.
+
+Weights are inputs of the library, not part of it. It therefore takes the same packed tensors as the optimized plan,
+stays small, and keeps packed convolutions when sizes are symbolic, none of which Inductor's own freezing does.
+"""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+import torch._inductor.compile_fx
+from torch import Tensor
+from torch._inductor import ir, lowering, mkldnn_ir
+from torch.fx import GraphModule
+
+OPTIONS = {
+    "cpp.dynamic_threads": True,  # short runs get one thread and long ones all
+    "compile_threads": 1,
+    "emulate_precision_casts": True,  # a cast to 16 bits must round, even inside a fused kernel
+    "aot_inductor.enable_line_tables": False,
+    "aot_inductor.compile_wrapper_opt_level": "O0",
+    "aot_inductor.embed_kernel_binary": True,
+    "aot_inductor.package": True,  # lists every file made
+}
+
+
+def compile_graph(module: GraphModule, inputs: Sequence[Tensor], folder: Path) -> str:
+    """Returns the name of the library in `folder`. Compiling may add guards to the symbols of `inputs`."""
+    # Inductor's own lowering insists on a constant weight, which only its autotuner needs.
+    lowering.register_lowering(torch.ops.mkldnn._linear_pointwise.default)(_lower_linear)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch, torch.no_grad():
+        options = {name: value for name, value in OPTIONS.items() if name in torch._inductor.list_options()}
+        # On a CPU its patterns would fuse oneDNN's ops again, into forms that want constant weights.
+        options |= {"aot_inductor.output_path": f"{scratch}/plan.so", "pattern_matcher": not inputs[0].is_cpu}
+        made = cast(list[str], torch._inductor.aot_compile(module, tuple(inputs), options=options))
+        if any(name.endswith((".wrapper.json", "plan.json")) for name in made):
+            raise NotImplementedError("an op has no entry in AOTInductor's C interface")
+        library = Path(next(name for name in made if name.endswith(".so")))
+        # The loader knows libraries by path, so new code must have a new name.
+        name = f"{hashlib.sha256(library.read_bytes()).hexdigest()[:16]}.so"
+        shutil.move(library, folder / name)
+    return name
+
+
+def _lower_linear(*arguments: Any) -> Any:
+    return ir.TensorBox.create(mkldnn_ir.LinearUnary.create(*arguments))

@@ -1,0 +1,27 @@
+"""Passes on the ATen graph, so that each is written once for every format."""
+
+import torch
+
+from graphmill.engine.passes import cleanup, fusion, weights
+from graphmill.engine.passes.bounds import Bounds
+from graphmill.engine.passes.graph import Graph
+from graphmill.engine.passes.onednn import lower_to_onednn
+
+
+def clean_up(graph: Graph) -> None:
+    graph.drop_dead_code()
+    cleanup.compute_sizes_from_inputs(graph)
+    graph.rewrite(cleanup.use_plainer_op, cleanup.drop_identity, cleanup.fold_constant)
+    cleanup.merge_common_subexpressions(graph)
+
+
+def optimize(graph: Graph, device: torch.device, outputs: int, stack: int) -> None:
+    """`outputs` counts the program's own, without the fault flag. `stack` is the expected number of requests."""
+    clean_up(graph)
+    graph.rewrite(fusion.fuse_activation, fusion.fuse_layer_norm)
+    graph.rewrite(weights.recognize_linear, weights.fold_what_follows, weights.fold_what_precedes)
+    weights.merge_projections(graph)
+    if device.type == "cpu" and torch.backends.mkldnn.is_available():
+        bounds = Bounds(graph)
+        lower_to_onednn(graph, bounds, stack)
+        bounds.check_inputs(outputs)

@@ -1,0 +1,162 @@
+"""A plan as data in a folder: what was asked for, its guards, its nodes or library, and references to constants.
+
+Constants are dense safetensors named by content, beside the plans of one model. Packed oneDNN tensors cannot be
+saved, so a reference says how the worker packs its tensor.
+"""
+
+import hashlib
+import math
+import operator
+import os
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+import safetensors.torch
+import torch
+from torch import Tensor
+from torch.fx import GraphModule, Node
+
+ORDER_FILE = "order.msgpack"
+PLAN_FILE = "plan.msgpack"
+FAILURE_FILE = "failure.txt"
+CONSTANTS_FOLDER = "constants"
+
+type BuiltTier = Literal["optimized", "compiled"]
+type Shapes = tuple[tuple[int, ...], ...]
+
+
+class Order(msgspec.Struct, frozen=True):
+    """What to build. Of the request that prompted it, only the sizes are here."""
+
+    tier: BuiltTier
+    device: str
+    shapes: Shapes
+    stack: int  # how many requests at once; 1 for a solo plan
+
+    @property
+    def batched(self) -> bool:
+        return self.stack > 1
+
+    @property
+    def name(self) -> str:
+        return f"{self.tier}-{hashlib.sha256(msgspec.msgpack.encode(self)).hexdigest()[:16]}"
+
+
+class LinearPacking(msgspec.Struct, frozen=True, tag=True):
+    rows: int
+
+    def apply(self, weight: Tensor) -> Tensor:
+        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, self.rows)
+        return packed
+
+
+class ConvPacking(msgspec.Struct, frozen=True, tag=True):
+    padding: list[int]
+    stride: list[int]
+    dilation: list[int]
+    groups: int
+    input_shape: list[int]
+
+    def apply(self, weight: Tensor) -> Tensor:
+        packed: Tensor = torch.ops.mkldnn._reorder_convolution_weight(weight, *msgspec.structs.astuple(self))
+        return packed
+
+
+Packing = LinearPacking | ConvPacking
+
+
+class Constant(NamedTuple):
+    value: Tensor
+    packing: Packing | None
+
+
+class ConstantRef(msgspec.Struct, frozen=True):
+    file: str
+    on_host: bool
+    packing: Packing | None
+
+
+class PlanDesc(msgspec.Struct, frozen=True):
+    guards: str  # over the size of the stack, then every size of every input
+    shapes: Shapes  # -1 where the guards allow many sizes
+    constants: list[ConstantRef]
+    results: int  # the outputs, and the fault flag if there is one
+    computes: bool  # False if it only passes tensors on, which compiling cannot speed up
+    nodes: bytes = b""  # of an optimized plan
+    library: str = ""  # of a compiled one
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)
+
+
+def save_constant(constant: Constant, plan_folder: Path) -> ConstantRef:
+    content = safetensors.torch.save({"value": constant.value.cpu().contiguous()})
+    path = plan_folder.parent / CONSTANTS_FOLDER / f"{hashlib.sha256(content).hexdigest()}.safetensors"
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        write_atomically(path, content)
+    return ConstantRef(path.name, constant.value.is_cpu, constant.packing)
+
+
+def load_constant(reference: ConstantRef, plan_folder: Path) -> Tensor:
+    return safetensors.torch.load_file(plan_folder.parent / CONSTANTS_FOLDER / reference.file)["value"]
+
+
+_NODE, _TORCH_NAME, _DEVICE = range(3)
+_PYTHON_FUNCTIONS = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module, names in {
+        operator: "getitem add sub mul floordiv truediv mod neg pow abs eq ne lt le gt ge and_ or_",
+        torch: "sym_min sym_max sym_float sym_int sym_not sym_ite sym_sum _sym_sqrt",
+        math: "floor ceil trunc",
+    }.items()
+    for name in names.split()
+}
+_FUNCTION_NAMES = {function: name for name, function in _PYTHON_FUNCTIONS.items()}
+
+
+def encode_nodes(module: GraphModule) -> bytes:
+    numbers = {node: number for number, node in enumerate(module.graph.nodes)}
+
+    def extension(value: Any) -> msgspec.msgpack.Ext:
+        if isinstance(value, Node):
+            return msgspec.msgpack.Ext(_NODE, b"%d" % numbers[value])
+        if isinstance(value, torch.dtype | torch.layout | torch.memory_format | torch.device):
+            kind = _DEVICE if isinstance(value, torch.device) else _TORCH_NAME
+            return msgspec.msgpack.Ext(kind, str(value).removeprefix("torch.").encode())
+        raise NotImplementedError(f"a plan cannot hold a {type(value).__name__}")
+
+    def name(node: Node) -> str:
+        if node.op != "call_function":
+            return node.op
+        return str(node.target) if isinstance(node.target, torch._ops.OpOverload) else _FUNCTION_NAMES[node.target]
+
+    return msgspec.msgpack.encode([(name(node), node.args, node.kwargs) for node in numbers], enc_hook=extension)
+
+
+def decode_nodes(encoded: bytes) -> GraphModule:
+    graph = torch.fx.Graph()
+    nodes: list[Node] = []
+
+    def resolve(value: Any) -> Any:
+        if not isinstance(value, msgspec.msgpack.Ext):
+            return value
+        text = bytes(value.data).decode()
+        if value.code == _NODE:
+            return nodes[int(text)]
+        return torch.device(text) if value.code == _DEVICE else getattr(torch, text)
+
+    for name, *given in msgspec.msgpack.decode(encoded):
+        args, kwargs = torch.fx.node.map_aggregate(given, resolve)
+        if name == "placeholder":
+            nodes.append(graph.placeholder(f"given{len(nodes)}"))
+        elif name == "output":
+            graph.output(*args)
+        else:
+            target = _PYTHON_FUNCTIONS.get(name) or operator.attrgetter(name)(torch.ops)
+            nodes.append(graph.call_function(target, tuple(args), kwargs))
+    return GraphModule(torch.nn.Module(), graph)

@@ -1,0 +1,74 @@
+"""Runs requests, as the protocol lays them out, on the interpreter or on a plan."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from graphmill.engine.cuda import upload
+from graphmill.engine.interpreter import Interpreter, belongs_on_host
+from graphmill.engine.plans import Plan
+from graphmill.ops.values import Strings, from_numpy, to_numpy
+from graphmill.program.errors import InvalidRequest
+from graphmill_client.wire.tensors import RawTensor, WireError, from_array, to_array
+
+type Request = Sequence[RawTensor]
+
+
+def interpret(interpreter: Interpreter, inputs: Request, deadline: float) -> list[RawTensor]:
+    values = [_value_of(tensor) for tensor in inputs]
+    if interpreter.device.type == "cuda":
+        stays = [not isinstance(value, Tensor) or belongs_on_host(value) for value in values]
+        values = [
+            value if stay else upload(value, interpreter.device) for value, stay in zip(values, stays, strict=True)
+        ]  # type: ignore[arg-type]
+    answer = []
+    for name, value in zip(interpreter.bound.program.outputs, interpreter.run(values, deadline), strict=True):
+        if value is None or isinstance(value, list):
+            raise InvalidRequest(f"output {name!r} is not a tensor")
+        try:
+            answer.append(from_array(name, to_numpy(value)))
+        except WireError as error:
+            raise InvalidRequest(str(error)) from error
+    return answer
+
+
+def run_plan(plan: Plan, requests: Sequence[Request], names: Sequence[str]) -> list[list[RawTensor] | None]:
+    """Each request's outputs, or None where it raised the fault flag."""
+    count = len(requests)
+    inputs: list[Any] = [_value_of(_stack(alike) if count > 1 else alike[0]) for alike in zip(*requests, strict=True)]
+    results = plan.run(inputs)
+    outputs = [from_array(name, to_numpy(result)) for name, result in zip(names, results, strict=False)]
+    answers: list[Any] = (
+        [outputs] if count == 1 else list(map(list, zip(*(_unstack(each) for each in outputs), strict=True)))
+    )
+    if len(results) == len(names):
+        return answers
+    faults = results[-1].tolist() if count > 1 else [results[-1].item()]
+    return [None if fault else answer for answer, fault in zip(answers, faults, strict=True)]
+
+
+def _value_of(tensor: RawTensor) -> Tensor | Strings:
+    array: NDArray[Any] = to_array(tensor)
+    if tensor.datatype == "BOOL":
+        array = np.asarray(array.view(np.uint8) != 0)  # kernels assume 0 or 1
+    return from_numpy(array if array.flags.aligned else array.copy())
+
+
+def _stack(alike: Sequence[RawTensor]) -> RawTensor:
+    first, data = alike[0], bytearray().join([tensor.data for tensor in alike])
+    return RawTensor(first.name, first.datatype, (len(alike), *first.shape), memoryview(data))
+
+
+def _unstack(stacked: RawTensor) -> list[RawTensor]:
+    name, datatype, data, count, shape = (
+        stacked.name,
+        stacked.datatype,
+        stacked.data,
+        stacked.shape[0],
+        stacked.shape[1:],
+    )
+    size = len(data) // count
+    return [RawTensor(name, datatype, shape, data[at * size : (at + 1) * size]) for at in range(count)]

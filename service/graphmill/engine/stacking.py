@@ -1,0 +1,138 @@
+"""Turns a graph for one request into one for a stack of them, under `torch.vmap`.
+
+The requests lie along a new first axis that the graph cannot see, so each answer is the solo answer whatever the
+graph does with its own rows. For some ops vmap has no rule, or one that fixes the sizes; those get a rule here.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx import GraphModule
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+
+from graphmill.engine.symbolic import Symbols
+
+aten, mkldnn = torch.ops.aten, torch.ops.mkldnn
+
+# Ops that take any number of leading axes in one argument, by its position.
+_ANY_LEADING_AXES = {
+    mkldnn._linear_pointwise.default: 0,
+    aten.linear.default: 0,
+    aten.layer_norm.default: 0,
+    aten.embedding.default: 1,
+}
+# Ops that treat each index of their first axis alone: the arguments that have that axis, and their least rank.
+_ROW_WISE: dict[Any, tuple[tuple[int, ...], int]] = {
+    mkldnn._convolution_pointwise.default: ((0,), 4),
+    mkldnn._convolution_pointwise.binary: ((0, 1), 4),
+    aten.convolution.default: ((0,), 3),
+    aten.group_norm.default: ((0,), 2),
+    aten.scaled_dot_product_attention.default: ((0, 1, 2, 3), 4),
+    aten.grid_sampler.default: ((0, 1), 4),
+} | {
+    getattr(getattr(aten, name), overload): ((0,), 3)
+    for overload, names in {
+        "default": "max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d",
+        "vec": "upsample_nearest1d upsample_nearest2d upsample_linear1d upsample_bilinear2d upsample_bicubic2d",
+    }.items()
+    for name in names.split()
+}
+# Ops whose tensors all have one rank, and that work along the axis in their second argument.
+_ALONG_AXIS = (
+    aten.cat.default,
+    aten.gather.default,
+    aten.scatter.src,
+    aten.scatter_add.default,
+    aten.scatter_reduce.two,
+)
+
+
+def stack_graph(
+    solo: GraphModule, symbols: Symbols, stacked: Sequence[Tensor], shared: Sequence[Tensor]
+) -> GraphModule:
+    """`stacked` and `shared` are the new graph's fake inputs, with and without the axis of requests."""
+    over_requests = torch.vmap(_Replay(solo).run, in_dims=(0,) * len(stacked) + (None,) * len(shared))
+    return symbols.trace(lambda *given: over_requests(*given), [*stacked, *shared], whole_ops=False)
+
+
+class _Replay(torch.fx.Interpreter):
+    def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not any(map(_is_stacked, tree_leaves(args))):
+            return target(*args, **kwargs)
+        if target is aten.sym_size.int:
+            return args[0].shape[args[1]]
+        if target is aten.sym_numel.default:
+            return args[0].numel()
+        if target is aten.index_select.default and args[0].ndim and args[2].ndim:
+            return aten.index.Tensor(args[0], [None] * (args[1] % args[0].ndim) + [args[2]])
+        if target in _ALONG_AXIS and tree_leaves(args)[0].ndim:
+            return _along_next_axis(target, args, kwargs)
+        if target in _ANY_LEADING_AXES:
+            at = _ANY_LEADING_AXES[target]
+            before, after = args[:at], args[at + 1 :]
+            if not any(map(_is_stacked, before + after)):
+                return _OnStacks.apply(lambda stack: target(*before, stack, *after, **kwargs), args[at])
+        if target in _ROW_WISE:
+            return _row_wise(target, args, kwargs)
+        return target(*args, **kwargs)
+
+
+def _along_next_axis(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    axis = args[1] if len(args) > 1 else 0
+    leaves, layout = tree_flatten((args[0], axis + (axis >= 0), *args[2:]))
+
+    def call(*stacks: Tensor) -> Any:
+        given = iter(stacks)
+        return op(
+            *tree_unflatten([next(given) if isinstance(each, Tensor) else each for each in leaves], layout), **kwargs
+        )
+
+    return _OnStacks.apply(call, *(each for each in leaves if isinstance(each, Tensor)))
+
+
+def _row_wise(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Folds the stack into the rows."""
+    positions, least_rank = _ROW_WISE[op]
+    rows = {at: each for at, each in enumerate(args) if at in positions and each is not None}
+    first, others = args[positions[0]], [each for at, each in enumerate(args) if at not in rows]
+    if first.ndim < least_rank or any(map(_is_stacked, [*others, *kwargs.values()])):
+        return op(*args, **kwargs)
+    # An attention mask may leave out axes, or have one row for all.
+    aligned = [each.reshape(*[1] * (first.ndim - each.ndim), *each.shape) for each in rows.values()]
+    count = next((each.shape[0] for each in aligned if each.shape[0] != 1), 1)
+
+    def call(*stacks: Tensor) -> Any:
+        size = stacks[0].shape[0]
+        folded = dict(zip(rows, (each.reshape(size * count, *each.shape[2:]) for each in stacks), strict=True))
+        result = op(*(folded.get(at, each) for at, each in enumerate(args)), **kwargs)
+        return result.reshape(size, count, *result.shape[1:])
+
+    return _OnStacks.apply(call, *(each.expand(count, *each.shape[1:]) for each in aligned))
+
+
+def _is_stacked(value: object) -> bool:
+    return isinstance(value, Tensor) and torch._C._functorch.is_batchedtensor(value)
+
+
+class _OnStacks(torch.autograd.Function):
+    """Calls a function with the axis of requests in sight, first in every tensor: torch's way to write a vmap rule."""
+
+    @staticmethod
+    def forward(call: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+        raise NotImplementedError("only called under vmap")
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        pass
+
+    @staticmethod
+    def vmap(
+        info: Any, axes: Sequence[int | None], call: Callable[..., Tensor], *tensors: Tensor
+    ) -> tuple[Tensor, int]:
+        pairs = list(zip(tensors, axes[1:], strict=True))
+        size = next(each.shape[axis] for each, axis in pairs if axis is not None)
+        return call(
+            *(each.expand(size, *each.shape) if axis is None else each.movedim(axis, 0) for each, axis in pairs)
+        ), 0

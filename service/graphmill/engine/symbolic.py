@@ -1,0 +1,97 @@
+"""torch's symbolic sizes, fake tensors and tracer. These interfaces are experimental, so only this module uses them.
+
+A size of 1 is traced as a constant and any other as "2 or more", as torch's own compiler does, and the guards say so.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, cast
+
+import sympy
+import torch
+from torch import Tensor
+from torch._dispatch.python import enable_python_dispatcher
+from torch._dynamo.source import LocalSource
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.export._trace import _ignore_backend_decomps
+from torch.fx.experimental import symbolic_shapes
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils._python_dispatch import _disable_current_modes
+
+
+class Symbols:
+    """The symbolic sizes of one plan, and everything that tracing and compiling assume about them."""
+
+    def __init__(self) -> None:
+        self.shape_env = symbolic_shapes.ShapeEnv(
+            duck_shape=False, allow_scalar_outputs=False, allow_dynamic_output_shape_ops=False
+        )
+        self.fake_mode = FakeTensorMode(shape_env=self.shape_env, allow_non_fake_inputs=True)
+        self.count = 0
+
+    def size(self, example: int) -> int:
+        if example < 2:
+            return example
+        self.count += 1
+        source = LocalSource(f"size{self.count}")
+        symbol = self.shape_env.create_symbol(example, source, symbolic_shapes.DimDynamic.DYNAMIC)
+        return cast(int, self.shape_env.create_symintnode(symbol, hint=example, source=source))
+
+    def tensor(self, shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
+        with self.fake_mode:
+            return torch.empty(shape, dtype=dtype, device=device)
+
+    def like(self, real: Tensor) -> Tensor:
+        return self.fake_mode.from_tensor(real, static_shapes=True)
+
+    def evaluate(self, op: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        with self.faking(), enable_python_dispatcher():
+            return op(*args, **kwargs)
+
+    @contextlib.contextmanager
+    def faking(self) -> Iterator[None]:
+        # Choosing among CPU convolution libraries would guard on sizes that the answer does not depend on.
+        with self.fake_mode, torch.no_grad(), _ignore_backend_decomps():
+            yield
+
+    def trace(self, function: Callable[..., Any], inputs: Sequence[Tensor], *, whole_ops: bool) -> torch.fx.GraphModule:
+        """With `whole_ops`, composite ops such as matmul and reshape stay one node each."""
+        with self.faking():
+            return make_fx(function, tracing_mode="symbolic", pre_dispatch=whole_ops, _allow_non_fake_inputs=True)(
+                *inputs
+            )
+
+    def guards(self, sizes: Sequence[int]) -> str:
+        """A Python expression that holds for the sizes that the plan is right for; size i is `L['t<i>']`."""
+        return self.shape_env.produce_guards_expression(cast(Any, sizes), ignore_static=False) or "True"
+
+
+@contextlib.contextmanager
+def untraced() -> Iterator[None]:
+    """Inside a trace: ops on real tensors really run."""
+    with _disable_current_modes(), torch._C.DisableTorchFunction():
+        yield
+
+
+def is_fake(value: object) -> bool:
+    return isinstance(value, FakeTensor)
+
+
+def is_symbolic(size: object) -> bool:
+    return isinstance(size, torch.SymInt) and not symbolic_shapes.is_concrete_int(size)
+
+
+def example_of(size: int) -> int:
+    """Its value in the request that is being traced. Adds no guard."""
+    return int(size.node.hint) if isinstance(size, torch.SymInt) else size
+
+
+def formula_of(size: int) -> sympy.Expr:
+    return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
+
+
+def same_shape(first: Sequence[int], second: Sequence[int]) -> bool:
+    """Whether they are equal for every request. Adds no guard."""
+    return len(first) == len(second) and all(
+        symbolic_shapes.statically_known_true(a == b) for a, b in zip(first, second, strict=True)
+    )

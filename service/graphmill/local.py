@@ -1,0 +1,98 @@
+"""Runs a model in this process, with no server. It climbs the same tiers."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import weakref
+from collections.abc import Mapping
+from concurrent.futures import Future, InvalidStateError
+from pathlib import Path
+from typing import Any, Self
+
+from numpy.typing import ArrayLike, NDArray
+
+from graphmill.engine.executor import Executor
+from graphmill.engine.prepared import save_prepared
+from graphmill.formats import files_at, read_upload
+from graphmill.hardware import cpu_quota
+from graphmill.program.errors import GraphmillError, InvalidRequest
+from graphmill.program.reports import ExecutorReport
+from graphmill_client.wire.tensors import WireError, from_array, to_array
+
+_BUILD = """
+import os, pathlib, sys
+os.nice(19)
+from graphmill.engine.building import build_plan
+build_plan(pathlib.Path(sys.argv[1]))
+"""
+
+
+class LocalModel:
+    """Any thread may run it. Its plans last until it is closed or collected."""
+
+    def __init__(self, paths: list[Path], device: str, threads: int) -> None:
+        folder = Path(tempfile.mkdtemp(prefix="graphmill-"))
+        self._cleanup = contextlib.ExitStack()
+        self._cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        weakref.finalize(self, self._cleanup.close)
+        with tempfile.TemporaryDirectory() as scratch:
+            model = read_upload(files_at(paths), Path(scratch))
+            self.format, self.signature = model.format, save_prepared(model, folder)
+        self._executor = Executor(folder, device, threads, _build_in_a_process)
+        self._cleanup.callback(self._executor.close)
+
+    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+        """The outputs in the model's order. Strings come back as `bytes`."""
+        try:
+            tensors = self.signature.order_inputs([from_array(name, value) for name, value in inputs.items()])
+        except WireError as error:
+            raise InvalidRequest(str(error)) from error
+        [answer] = self._executor.route(tensors).run([tensors])
+        if isinstance(answer, GraphmillError):
+            raise answer
+        # Copied, since an output may be a weight or an input itself, and the caller may write into it.
+        return {tensor.name: to_array(tensor).copy() for tensor in answer}
+
+    def executors(self) -> ExecutorReport:
+        return self._executor.report()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def load(*paths: str | os.PathLike[str], device: str = "cpu") -> LocalModel:
+    """Opens a model from its files, its folder or an archive. Raises `InvalidModel`."""
+    return LocalModel([Path(path) for path in paths], device, cpu_quota())
+
+
+def _build_in_a_process(plan_folder: Path) -> Future[None]:
+    process = subprocess.Popen([sys.executable, "-P", "-c", _BUILD, plan_folder], process_group=0)
+    ended: Future[None] = Future()
+
+    def wait() -> None:
+        status = process.wait()
+        with contextlib.suppress(InvalidStateError):
+            if status:
+                ended.set_exception(RuntimeError(f"its builder ended with status {status}"))
+            else:
+                ended.set_result(None)
+
+    def stop(_: object) -> None:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+    ended.add_done_callback(stop)
+    threading.Thread(target=wait, daemon=True).start()
+    return ended
