@@ -9,7 +9,7 @@ ROOT = Path("/")
 
 
 def cpu_quota(root: Path = ROOT) -> int:
-    """Whole cores, by affinity and by cgroup quota. Rounded down, since a thread too many gets all of them throttled."""
+    """Whole cores, by affinity and by cgroup quota. Rounded down: one thread too many gets them all throttled."""
     cores = len(os.sched_getaffinity(0))
     for folder in _cgroup_folders("cpu", root):
         match _numbers(folder / "cpu.max") or _numbers(folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us"):
@@ -26,6 +26,12 @@ def memory_limit(root: Path = ROOT) -> int:
     return min(limits)
 
 
+def processor_features() -> str:
+    """Code compiled for one list of features may not run under another."""
+    lines = _text(ROOT / "proc/cpuinfo").splitlines()
+    return next((line for line in lines if line.startswith(("flags", "Features"))), "")
+
+
 def _numbers(*files: Path) -> list[int]:
     """Leaves out "max" and -1, which mean no limit."""
     return [int(word) for file in files for word in _text(file).split() if word.isdigit()]
@@ -37,7 +43,7 @@ def _text(file: Path) -> str:
 
 def _cgroup_folders(controller: str, root: Path) -> Iterator[Path]:
     """This process's group and those above it, as far as they are mounted, under cgroup v1 and v2."""
-    groups = {}
+    groups: dict[str, PurePosixPath] = {}
     for line in _text(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         groups |= dict.fromkeys(controllers.split(","), PurePosixPath(path))

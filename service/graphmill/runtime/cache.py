@@ -12,7 +12,7 @@ import msgspec
 
 from graphmill.runtime.locks import KeyedLock
 from graphmill.runtime.messages import Prepared
-from graphmill_client import __version__
+from graphmill.version import code_version
 
 MANIFEST = "manifest.json"
 CHUNK_BYTES = 1 << 20
@@ -32,7 +32,7 @@ class Cache:
         self._locks = KeyedLock()
 
     def folder(self, content: str) -> Path:
-        return self._root / f"{content}-{__version__}"
+        return self._root / f"{content}-{code_version()}"
 
     def sweep(self, contents: set[str]) -> None:
         """Removes everything else, which includes what other releases made. Only for the server's start."""

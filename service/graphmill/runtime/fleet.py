@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from graphmill.hardware import cpu_quota
-from graphmill.program.errors import GraphmillError, InvalidRequest
+from graphmill.program.errors import InvalidRequest, Unavailable
 from graphmill.program.reports import ExecutorReport
 from graphmill.runtime import messages
 from graphmill.runtime.children import Child
@@ -110,7 +110,7 @@ class DeviceWorker(Counted):
 
     async def _locate(self, call: messages.Locate) -> str:
         if self.crashes[call.content] >= MOST_CRASHES_WHILE_LOADING:
-            raise GraphmillError(f"loading the model keeps killing the worker on {self.device}; load it to try again")
+            raise Unavailable(f"loading the model keeps killing the worker on {self.device}; load it to try again")
         folder = await self._folder_of(call.content, call.rebuild)
         self._opening.add(call.content)
         return str(folder)
@@ -153,6 +153,11 @@ class Fleet:
             await worker.refresh_counts()
 
         await asyncio.gather(*(load_on(self.workers[device]) for device in devices))
+
+    async def last_used(self) -> list[tuple[str, float]]:
+        live = [worker for worker in self.workers.values() if worker.started.is_set()]
+        answers = await asyncio.gather(*(each.call(messages.LastUsed(), 1) for each in live), return_exceptions=True)
+        return [use for answer in answers if isinstance(answer, dict) for use in answer.items()]
 
     async def tell_workers(self, news: Callable[[], messages.Retain]) -> None:
         """The news is composed as it is sent, so that it never undoes a later load. A starting worker holds nothing."""

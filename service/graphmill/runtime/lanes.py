@@ -11,7 +11,7 @@ import torch
 from graphmill.runtime.backlog import Backlog
 
 # Each thread keeps a team of OpenMP threads alive, and OpenMP stops spinning once they outnumber the cores.
-IDLE_SECONDS = 1.0
+IDLE_SECONDS = 2.0
 
 
 class Threads:

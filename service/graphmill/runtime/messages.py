@@ -127,6 +127,10 @@ class Report(Call[dict[str, ExecutorReport]]):
     contents: set[str]
 
 
+class LastUsed(Call[dict[str, float]]):
+    """When each loaded content last had a request, on `time.monotonic`'s clock."""
+
+
 # From a worker to the supervisor.
 
 

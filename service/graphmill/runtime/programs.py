@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from graphmill.program.errors import NotFound
@@ -18,6 +18,13 @@ MOST_PROGRAMS = 128
 MOST_PROGRAM_BYTES = 1 << 30
 
 
+@dataclass
+class _Entry:
+    served: Served
+    size: int
+    last_used: float
+
+
 class Programs:
     """Used only from the supervisor's event loop."""
 
@@ -30,7 +37,7 @@ class Programs:
         released: Callable[[], Awaitable[None]],
     ) -> None:
         self._cache, self._builders, self._fleet, self._place, self._released = cache, builders, fleet, place, released
-        self._recent: OrderedDict[str, tuple[Served, int]] = OrderedDict()  # with its size; the oldest first
+        self._recent: dict[str, _Entry] = {}
         self._opening: dict[str, asyncio.Task[Served]] = {}
 
     def __contains__(self, content: str) -> bool:
@@ -47,8 +54,8 @@ class Programs:
     async def find(self, call: FindProgram) -> Served | None:
         if call.content not in self._recent:
             return None
-        self._recent.move_to_end(call.content)
-        return self._recent[call.content][0]
+        self._recent[call.content].last_used = time.monotonic()
+        return self._recent[call.content].served
 
     async def open(self, call: OpenProgram) -> Served:
         if cached := await self.find(FindProgram(call.content)):
@@ -62,20 +69,28 @@ class Programs:
             prepared = await self._cache.ensure(content, lambda to: self._builders.read(ReadProgram(program, str(to))))
             served = Served("", 0, content, prepared.format, prepared.signature, (self._place(),), time.time())
             await self._fleet.load(content, served.devices)
-            self._recent[content] = served, len(program)
+            self._recent[content] = _Entry(served, len(program), time.monotonic())
             return served
         finally:
             del self._opening[content]
-            if gone := [content] * (content not in self._recent) + self._evict():
-                spawn(self._discard(gone))
+            spawn(self._evict() if content in self._recent else self._discard([content]))
 
-    def _evict(self) -> list[str]:
+    def _over_bounds(self) -> bool:
+        size = sum(entry.size for entry in self._recent.values())
+        return len(self._recent) > MOST_PROGRAMS or (len(self._recent) > 1 and size > MOST_PROGRAM_BYTES)
+
+    async def _evict(self) -> None:
+        if not self._over_bounds():
+            return
+        # A front end that remembers a program sends its requests straight to the worker.
+        for content, when in await self._fleet.last_used():
+            if entry := self._recent.get(content):
+                entry.last_used = max(entry.last_used, when)
         evicted = []
-        while len(self._recent) > MOST_PROGRAMS or (
-            len(self._recent) > 1 and sum(size for _, size in self._recent.values()) > MOST_PROGRAM_BYTES
-        ):
-            evicted.append(self._recent.popitem(last=False)[0])
-        return evicted
+        while self._over_bounds():
+            evicted.append(min(self._recent, key=lambda content: self._recent[content].last_used))
+            del self._recent[evicted[-1]]
+        await self._discard(evicted)
 
     async def _discard(self, contents: list[str]) -> None:
         await self._released()

@@ -43,6 +43,7 @@ class Hosted:
         self.parked: list[Job] = []  # until it is loaded
         self.lane: Lane[Group, Job] = Lane(scheduler.threads, _batch_size, scheduler.run_on_lane)
         self.requests = self.bytes = 0  # accepted and not yet answered
+        self.last_used = -math.inf
 
 
 class Job(msgspec.Struct, gc=False):

@@ -141,7 +141,8 @@ class Supervisor:
         )
 
     async def list_executors(self, call: messages.ListExecutors) -> list[ExecutorReport]:
-        model, reports = call.model, []
+        model = call.model
+        reports: list[ExecutorReport] = []
         latest = model.name in self.library.catalog and model.version == max(self.library.catalog[model.name])
         for device in model.devices:
             if latest and not model.unloaded:

@@ -1,7 +1,7 @@
 """Requests and answers on the data socket between a front end and a worker."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -40,7 +40,7 @@ class Channel[In: (Request, Answer), Out: (Request, Answer)](Framed):
     def __init__(self, decoder: msgspec.msgpack.Decoder[tuple[list[In], bool]]) -> None:
         super().__init__()
         self.gone = False
-        self._decode = decoder.decode
+        self._decode: Callable[[Payload], tuple[list[In], bool]] = decoder.decode
         self._encode = msgspec.msgpack.Encoder().encode
         self._call_soon = asyncio.get_running_loop().call_soon
         self._outgoing: list[Out] = []

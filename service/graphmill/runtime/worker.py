@@ -26,7 +26,7 @@ from graphmill.runtime.child import attach
 from graphmill.runtime.lanes import Threads
 from graphmill.runtime.rpc import Failure, Peer, spawn
 from graphmill.runtime.scheduler import Hosted, Job, Scheduler, failure_of
-from graphmill.runtime.traffic import REQUESTS, Answer, Channel, Request
+from graphmill.runtime.traffic import LARGE_BYTES, REQUESTS, Answer, Channel, Request
 
 log = logging.getLogger("graphmill.runtime.worker")
 
@@ -48,6 +48,7 @@ class Worker:
                 messages.Load: self.load,
                 messages.Retain: self.retain,
                 messages.Report: self.report,
+                messages.LastUsed: self.last_used,
                 messages.Count: self.count,
                 messages.ListOps: self.list_ops,
             }
@@ -60,6 +61,10 @@ class Worker:
             if hosted.requests >= setup.max_queued_requests or hosted.bytes >= setup.max_queued_bytes:
                 channel.send(Answer(request.id, [], 0, self.full(hosted)))
                 continue
+            if request.size < LARGE_BYTES:
+                for tensor in request.tensors:  # it lies at any offset of its frame, and kernels assume alignment
+                    tensor.data = memoryview(tensor.data.tobytes())
+            hosted.last_used = now
             hosted.requests += 1
             hosted.bytes += request.size
             if hosted.executor is None:
@@ -148,6 +153,9 @@ class Worker:
     async def report(self, call: messages.Report) -> dict[str, ExecutorReport]:
         executors = {content: self.hosted[content].executor for content in call.contents & self.hosted.keys()}
         return {content: executor.report() for content, executor in executors.items() if executor}
+
+    async def last_used(self, _: messages.LastUsed) -> dict[str, float]:
+        return {content: hosted.last_used for content, hosted in self.hosted.items()}
 
     async def count(self, _: messages.Count) -> messages.Counts:
         if (seconds := self.threads.longest_seconds()) > self.setup.max_run_seconds + self.setup.stuck_seconds:

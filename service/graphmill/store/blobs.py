@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import obstore
-import obstore.store
+from obstore.store import LocalStore, from_url
 
 from graphmill.program.errors import GraphmillError
 from graphmill.store.uploads import digest_of
@@ -15,9 +15,8 @@ class Blobs:
     """Any thread may call it, but only one at a time for each digest."""
 
     def __init__(self, url: str) -> None:
-        local = {"mkdir": True} if url.startswith("file:") else {}
-        self._store = obstore.store.from_url(url, **local)
-        self._folder = self._store.prefix if isinstance(self._store, obstore.store.LocalStore) else None
+        self._store = from_url(url, mkdir=True) if url.startswith("file:") else from_url(url)
+        self._folder = self._store.prefix if isinstance(self._store, LocalStore) else None
         if self._folder:
             _sync(self._folder.parent)
 
