@@ -2,10 +2,11 @@
 
 import typer
 
-from graphmill.cli.serve import serve
+from graphmill.cli import infer, inspect, models, push, serve
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(serve)
+for command in (serve.serve, push.push, inspect.inspect, infer.infer, models.models):
+    app.command()(command)
 
 
 @app.callback()
