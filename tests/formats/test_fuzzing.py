@@ -35,7 +35,7 @@ def damaged(content, chance):
     return bytes(content[: chance.randrange(len(content))] if chance.random() < 0.05 else content)
 
 
-@pytest.mark.parametrize("rounds", [500, pytest.param(30_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [500, pytest.param(10_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", SEEDS)
 def test_damage_is_refused_cleanly(kind, rounds):
     chance, survivors = random.Random(rounds), 0

@@ -139,6 +139,7 @@ REFUSED = [
     (graph("y = Neg(x)", "int64[N, 3] y"), "Neg.*elem type differs"),
     (graph("y = Add(x, ghost)"), "nothing defines: 'ghost'"),
     (in_branch("a = Neg(ghost)"), "nothing defines: 'ghost'"),
+    (edited(graph("y = Neg(x)"), lambda model: model.graph.output.add()), "output of the graph 'g' has no name"),
     (graph("h = Neg(x)"), "nothing defines: 'y'"),
     (graph("y = Add(x, h)  h = Neg(y)"), "has a cycle"),
     (graph("y = Neg(x)  y = Abs(x)"), "'y' is defined twice"),

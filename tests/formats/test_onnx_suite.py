@@ -63,7 +63,7 @@ def outcome(case):
         for inputs, expected in case.data_sets:
             fed = dict(zip((each.name for each in case.model.graph.input), inputs, strict=False))
             outputs = Interpreter(bound).run([as_value(fed[name]) for name in model.program.inputs])
-            compare(outputs, list(expected), case, values=not bound.random)
+            compare(outputs, list(expected), case, values=not any(step.op.random for step in bound.main.steps))
             for name, output in zip(model.program.outputs, outputs, strict=True):
                 if (shape := declared[name].shape) is not None:
                     assert len(shape) == output.ndim, f"{name} is declared as {shape}"

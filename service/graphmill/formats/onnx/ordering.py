@@ -17,6 +17,8 @@ def put_in_order(graph: GraphProto) -> None:
 
 def _sort(graph: GraphProto) -> set[str]:
     """Returns the names that the graph takes from the graphs around it."""
+    if not all(each.name for each in (*graph.input, *graph.output)):
+        raise InvalidModel(f"an input or output of the graph {text(graph.name)!r} has no name")
     nodes = list(graph.node)
     given = {each.name for each in graph.input} | {each.name for each in graph.initializer}
     writers: dict[str, int] = {}

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from graphmill.ops.checks import deferring_faults, expect, valid_axis
 from graphmill.ops.onnx.sequences import as_tensor, join
@@ -35,11 +36,11 @@ def loop(
     """Run `body` at most M times, while the condition holds. `if_empty` gives the scan outputs of zero steps."""
     count = len(v_initial)
     expect(body.output_count > count, f"a body with at least {count + 1} outputs", body.output_count)
-    condition: Value = torch.tensor(True) if cond is None else cond
+    condition: Value = _known(True) if cond is None else cond
     carried, steps = list(v_initial), cast(list[list[Value]], [])
     # With no `cond`, the standard ignores the body's condition. ONNX Runtime obeys it, and exporters count on that.
     while (M is None or len(steps) < M) and body.truth(condition):
-        condition, *results = body(torch.tensor(len(steps)), condition, *carried)
+        condition, *results = body(_known(len(steps)), condition, *carried)
         carried = results[:count]
         steps.append(results[count:])
     if steps or body.output_count == count + 1:
@@ -123,6 +124,11 @@ def scan_batched(
         )
         rows.append([*results[:count], *map(padded, results[count:])])
     return tuple(join(list(each), 0, new_axis=True, device=device) for each in zip(*rows, strict=True))
+
+
+def _known(value: int) -> Tensor:
+    """A scalar that a trace can read. It would take the result of `torch.tensor` for data."""
+    return from_dlpack(np.array(value))
 
 
 def _state_count(inputs: Sequence[Value], scanned: int, body: Body) -> int:
