@@ -5,7 +5,6 @@ from typing import Annotated, Literal, cast
 
 import msgspec
 import numpy as np
-import torch
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
