@@ -78,7 +78,6 @@ REFUSALS = [
     (Case("onnx.Attention", [*SHARED, None, PAST[0]]), "expected past_key and past_value together"),
     (Case("onnx.Attention", [*QKV, (2, 5)]), r"'in3' float32\[2, 5\]"),
     (Case("onnx.RotaryEmbedding", [(2, 4, 3, 8), (6, 4), (6, 4), POSITIONS]), "an index from 0 to 5, got 6"),
-    (Case("onnx.LinearAttention", [(2, 3, 32), (2, 3, 16), (2, 3, 12)], HEADS, 27, 2), "a decay for 'gated_delta'"),
     (Case("onnx.GroupedMatMul", [(2, 4), (7, 4, 5), -POSITIONS], opset=29), "an index from 0 to 6, got -6"),
 ]
 

@@ -55,7 +55,7 @@ REFUSALS = [
     (Case("conv", [IMAGE, FILTERS], {"pads": [1, 1]}), "expected 4 values in 'pads'"),
     (Case("onnx.Conv", [IMAGE, FILTERS], {"kernel_shape": [2, 2]}), r"'in1': expected a weight with the kernel_shape"),
     (Case("conv", [(4, 7, 6), FILTERS]), "expected batch, channel and 2 more axes"),
-    (Case("onnx.Conv", [IMAGE, FILTERS]), "to have 2 channels, but got 4"),
+    (Case("onnx.Conv", [IMAGE, FILTERS]), "'in0': expected 2 channels, as the weight has, got 4"),
     (Case("onnx.DeformConv", DEFORMED, {"group": 2}), "'in2': expected values for each tap and output position"),
 ]
 

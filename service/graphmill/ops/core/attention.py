@@ -86,7 +86,7 @@ def attend(probabilities: Tensor, value: Tensor) -> Tensor:
 
 def _grouped_product(per_query_head: Tensor, per_key_head: Tensor) -> Tensor:
     heads = per_key_head.shape[1]
-    grouped = per_query_head.unflatten(1, (heads, per_query_head.shape[1] // heads))
+    grouped = torch.unflatten(per_query_head, 1, (heads, per_query_head.shape[1] // heads))
     return (grouped @ per_key_head[:, :, None]).flatten(1, 2)
 
 

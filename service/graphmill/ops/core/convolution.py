@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor
 
-from graphmill.ops.checks import expect
+from graphmill.ops.checks import Mismatch, expect
 from graphmill.ops.core.operands import per_channel
 from graphmill.ops.core.windows import (
     Count,
     Margin,
     Pads,
+    larger,
     pad_spatial,
     per_axis,
     split_padding,
@@ -31,6 +32,7 @@ def conv(
     """Cross-correlation with a weight of [out channels, in channels / groups, *kernel]."""
     expect(3 <= weight.ndim <= 5, "a weight with 3 to 5 axes", weight.shape, weight)
     window = window_over(x.shape, weight.shape[2:], strides, dilations, pads)
+    _expect_channels(x, weight.shape[1] * groups)
     zeros = [0] * len(window.kernel)
     x, padding = (x, window.begins) if window.symmetric else (pad_spatial(x, window.begins, window.ends), zeros)
     return torch.convolution(x, weight, bias, window.strides, padding, window.dilations, False, zeros, groups)
@@ -53,6 +55,7 @@ def conv_transpose(
     expect(3 <= weight.ndim <= 5, "a weight with 3 to 5 axes", weight.shape, weight)
     automatic = isinstance(pads, str) or bool(output_size)
     window = window_over(x.shape, weight.shape[2:], strides, dilations, None if automatic else pads)
+    _expect_channels(x, weight.shape[0])
     rank, strides, dilations = len(window.kernel), window.strides, window.dilations
     extras = per_axis(output_padding, rank, 0, "output_padding")
     begins, ends = window.begins, window.ends
@@ -63,7 +66,7 @@ def conv_transpose(
             rows = zip(totals, x.shape[2:], strides, per_axis(output_size, rank, 0, "output_size"), strict=True)
             totals = [total + size * stride - wanted for total, size, stride, wanted in rows]
         # A result that is too short grows at its end.
-        begins = split_padding([torch.sym_max(total, 0) for total in totals], pads)[0]
+        begins = split_padding([larger(total, 0) for total in totals], pads)[0]
         ends = [total - begin for total, begin in zip(totals, begins, strict=True)]
 
     # The kernel crops both sides alike, and can give back less than one stride at the end.
@@ -74,3 +77,9 @@ def conv_transpose(
     full = torch.convolution(x, weight, None, strides, [0] * rank, dilations, True, [0] * rank, groups)
     y = pad_spatial(full, [-begin for begin in begins], [-crop for crop in crops])
     return y if bias is None else y + per_channel(bias, y)
+
+
+def _expect_channels(x: Tensor, channels: int) -> None:
+    # The kernel checks this too, but not on fake tensors, so a trace would have no guard for it.
+    if x.shape[1] != channels:
+        raise Mismatch(f"{channels} channels, as the weight has", x.shape[1], x)

@@ -104,7 +104,7 @@ def roi_align(
             pairs = zip(taps.unbind(3), weights.unbind(3), strict=True)
             return functools.reduce(torch.maximum, ((pixels[at] * weight[..., None]).amax(3) for at, weight in pairs))
         bags, shares = (each.flatten(3).flatten(0, 2) for each in (taps, weights / math.prod(counts)))
-        return F.embedding_bag(bags, pixels, mode="sum", per_sample_weights=shares).unflatten(0, taps.shape[:3])
+        return torch.unflatten(F.embedding_bag(bags, pixels, mode="sum", per_sample_weights=shares), 0, taps.shape[:3])
 
     if samples:
         return pooled(slice(None), [samples, samples]).permute(0, 3, 1, 2).to(x.dtype)

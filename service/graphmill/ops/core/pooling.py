@@ -1,7 +1,8 @@
 """Pooling over [batch, channels, *spatial]."""
 
 import math
-from typing import Annotated, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, cast
 
 import msgspec
 import torch
@@ -42,7 +43,7 @@ def max_pool(
     # torch's own one-axis pooling fixes symbolic sizes.
     unit = [1] * (len(kernel) == 1)
     settings = unit + window.kernel, unit + window.strides, [0] * len(unit) + padding, unit + window.dilations
-    pool = F.max_pool3d if len(kernel) == 3 else F.max_pool2d
+    pool: Callable[..., Any] = F.max_pool3d if len(kernel) == 3 else F.max_pool2d
     pooled = pool(source.unsqueeze(2) if unit else source, *settings, ceil_mode=ceil_mode, return_indices=outputs > 1)
     y, *found = (each.squeeze(2) if unit else each for each in (pooled if outputs > 1 else [pooled]))
     if not x.is_floating_point():
@@ -132,7 +133,7 @@ def _reach(x: Tensor, window: Window, ceil_mode: bool) -> list[int]:
     reach = []
     for axis, (span, stride) in enumerate(zip(window.spans, window.strides, strict=True)):
         filled = window.begins[axis] + x.shape[axis + 2]
-        last = torch.sym_min(filled + window.ends[axis] - span + stride - 1, filled - 1) // stride
+        last = cast(int, torch.sym_min(filled + window.ends[axis] - span + stride - 1, filled - 1)) // stride
         reach.append(last * stride + span - filled)
     return reach
 

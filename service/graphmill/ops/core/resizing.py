@@ -14,6 +14,7 @@ from graphmill.ops.checks import expect
 from graphmill.ops.core.casting import bitcast, movable
 from graphmill.ops.core.precision import as_float, rounded_to
 from graphmill.ops.core.shapes import distinct_axes
+from graphmill.ops.core.windows import larger
 from graphmill.ops.registry import core
 
 type Size = Annotated[int, msgspec.Meta(ge=0)]
@@ -177,9 +178,9 @@ def _source_positions(axis: _Axis, coordinates: Coordinates, x: Tensor) -> Tenso
     steps = torch.arange(axis.new, dtype=dtype, device=x.device)
     scale = divide(steps.new_full((), axis.up, dtype=torch.float64), axis.down)
     if coordinates == "align_corners":
-        return divide(steps * (axis.old - 1), torch.sym_max(axis.new - 1, 1))
+        return divide(steps * (axis.old - 1), larger(axis.new - 1, 1))
     if axis.bounds is not None:
-        start, end = axis.bounds.unbind()
+        start, end = axis.bounds.chunk(2)
         if axis.new == 1:
             return steps + 0.5 * (start + end) * (axis.old - 1)
         return start * (axis.old - 1) + divide(steps * (end - start) * (axis.old - 1), axis.new - 1)
@@ -211,8 +212,8 @@ def _interpolated(
         weights = torch.where((taps >= 0) & (taps < axis.old), weights, 0)
     if exclude_outside or widens:
         weights = weights / weights.sum(0)
-    values = x.index_select(axis.index, taps.clamp(0, axis.old - 1).flatten()).unflatten(axis.index, taps.shape)
-    return (values * _along(weights, axis, x)).sum(axis.index)
+    values = x.index_select(axis.index, taps.clamp(0, axis.old - 1).flatten())
+    return (torch.unflatten(values, axis.index, taps.shape) * _along(weights, axis, x)).sum(axis.index)
 
 
 def _along(values: Tensor, axis: _Axis, x: Tensor) -> Tensor:

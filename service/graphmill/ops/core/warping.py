@@ -14,7 +14,7 @@ from graphmill.ops.core.casting import bitcast, movable
 from graphmill.ops.core.operands import per_channel
 from graphmill.ops.core.precision import as_float, at_least_float32, rounded_to
 from graphmill.ops.core.resizing import RADIUS, Interpolation, Size, tap_weights
-from graphmill.ops.core.windows import Count, Margin, Window, pad_spatial, window_over
+from graphmill.ops.core.windows import Count, Margin, Window, larger, pad_spatial, window_over
 from graphmill.ops.registry import core
 
 type Outside = Literal["zeros", "border", "reflection"]
@@ -58,7 +58,7 @@ def affine_grid(theta: Tensor, sizes: list[Size], *, align_corners: bool = False
     grid = columns[-1]
     for from_end, size in enumerate(reversed(sizes)):
         steps = 2 * torch.arange(size, dtype=wide.dtype, device=wide.device) + 1 - size
-        steps = steps / (torch.sym_max(size - 1, 1) if align_corners else size)
+        steps = steps / (larger(size - 1, 1) if align_corners else size)
         grid = grid + columns[from_end] * steps.reshape(size, *[1] * (from_end + 1))
     return grid.to(theta.dtype)
 
@@ -121,7 +121,8 @@ def deform_conv(
     if mask is not None:
         columns = columns * mask.reshape(batch * offset_groups, 1, *window.kernel, *counts)
     columns = columns.reshape(batch, groups, weight.shape[1] * taps, math.prod(counts))
-    y = (weight.to(columns.dtype).flatten(1).unflatten(0, (groups, -1)) @ columns).flatten(1, 2).unflatten(2, counts)
+    filters = weight.to(columns.dtype).flatten(1).unflatten(0, (groups, -1))
+    y = torch.unflatten((filters @ columns).flatten(1, 2), 2, counts)
     return (y if bias is None else y + per_channel(bias, y)).to(x.dtype)
 
 
@@ -161,7 +162,7 @@ def _sample(x: Tensor, positions: list[Tensor], mode: Interpolation, outside: Ou
         for (tap, factor), size in zip(corner[1:], x.shape[3:], strict=True):
             index, weight = index * size + tap, weight * factor
         y = y + torch.where(weight == 0, 0, flat.gather(2, index.expand(-1, x.shape[1], -1)) * weight)
-    return y.unflatten(2, positions[0].shape[1:])
+    return torch.unflatten(y, 2, positions[0].shape[1:])
 
 
 def _taps(
@@ -177,6 +178,6 @@ def _taps(
         taps = [(tap, torch.where((tap >= 0) & (tap < size), weight, 0)) for tap, weight in taps]
     elif outside == "reflection":
         mirror = 2 * size - (2 if align_corners else 1)
-        period = torch.sym_max(mirror, 1) if align_corners else 2 * size
+        period = larger(mirror, 1) if align_corners else 2 * size
         taps = [(torch.minimum(tap % period, mirror - tap % period), weight) for tap, weight in taps]
     return [(tap.clamp(0, size - 1), weight) for tap, weight in taps]

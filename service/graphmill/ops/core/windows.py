@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 import msgspec
 import torch
@@ -39,14 +39,19 @@ class Window:
         return all(isinstance(pad, int) for pad in self.begins + self.ends) and self.begins == self.ends
 
 
+def larger(a: int, b: int) -> int:
+    """`max` that leaves symbolic sizes symbolic."""
+    return cast(int, torch.sym_max(a, b))
+
+
 def per_axis(values: Sequence[int] | None, rank: int, default: int, name: str) -> list[int]:
     expect(not values or len(values) == rank, f"{rank} values in {name!r}", values)
     return list(values or [default] * rank)
 
 
 def split_padding(totals: Sequence[int], rule: Pads | None) -> tuple[list[int], list[int]]:
-    smaller, larger = [total // 2 for total in totals], [total - total // 2 for total in totals]
-    return (smaller, larger) if rule == "same_upper" else (larger, smaller)
+    low, high = [total // 2 for total in totals], [total - total // 2 for total in totals]
+    return (low, high) if rule == "same_upper" else (high, low)
 
 
 def window_over(
@@ -64,7 +69,7 @@ def window_over(
         amounts = per_axis(pads, 2 * rank, 0, "pads")
         return Window(list(kernel), strides, dilations, amounts[:rank], amounts[rank:])
     totals = [
-        (taps - 1) * dilation if stride == 1 else torch.sym_max((taps - 1) * dilation - (size - 1) % stride, 0)
+        (taps - 1) * dilation if stride == 1 else larger((taps - 1) * dilation - (size - 1) % stride, 0)
         for size, taps, stride, dilation in zip(shape[2:], kernel, strides, dilations, strict=True)
     ]
     return Window(list(kernel), strides, dilations, *split_padding(totals, pads))

@@ -106,7 +106,7 @@ def _split_heads(x: Tensor, heads: int | None, name: str) -> Tensor:
 def unpack_heads(x: Tensor, heads: int) -> Tensor:
     """[batch, positions, heads * features] as [batch, positions, heads, features]."""
     expect(x.ndim == 3 and x.shape[2] % heads == 0, f"3 axes, the last of which holds {heads} heads", x.shape, x)
-    return x.unflatten(2, (heads, x.shape[2] // heads))
+    return torch.unflatten(x, 2, (heads, x.shape[2] // heads))
 
 
 def _merge_heads(y: Tensor, like: Tensor) -> Tensor:

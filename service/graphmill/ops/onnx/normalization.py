@@ -128,7 +128,7 @@ def onnx_group_norm_18(X: Tensor, scale: Tensor, bias: Tensor, *, num_groups: Co
     """`scale` and `bias` have one value per group."""
     expect_shape(scale, num_groups)
     expect_shape(bias, num_groups)
-    scale, bias = (each[:, None].expand(-1, X.shape[1] // num_groups).flatten() for each in (scale, bias))
+    scale, bias = (each[:, None].repeat(1, X.shape[1] // num_groups).flatten() for each in (scale, bias))
     return group_norm(X, scale, bias, groups=num_groups, epsilon=epsilon)
 
 
