@@ -50,6 +50,11 @@ def negate_request(*values, **fields):
     return {"inputs": [tensor("x", list(values))], **fields}
 
 
+def scratch_files(server):
+    [folder] = server.data_dir.glob("scratch/front-end-*")
+    return list(folder.iterdir())
+
+
 class Triton:
     """One of tritonclient's three ways to send tensors: "json", "binary" or "grpc"."""
 

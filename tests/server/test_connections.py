@@ -12,7 +12,7 @@ import httpx2
 import pytest
 
 from graphmill_client.wire.generated import inference_pb2, inference_pb2_grpc
-from tests.server.models import NEGATE, negate_request
+from tests.server.models import NEGATE, negate_request, scratch_files
 from tests.support.server import Server, wait_for
 
 LIVE = b"GET /v2/health/live HTTP/1.1\r\nHost: here\r\n\r\n"
@@ -140,7 +140,7 @@ def test_clients_that_go_away_leave_nothing_behind(front, wire):
             leaving.send(request_bytes)
     wire.send(infer(2))
     assert wire.reply() == -2
-    wait_for(lambda: not any(path.is_file() for path in front.data_dir.glob("scratch/**/*")))
+    wait_for(lambda: not scratch_files(front))
     assert "Traceback" not in front.log[logged:]
 
 

@@ -86,6 +86,7 @@ def test_mutated_messages_are_never_the_servers_fault(channel):
 def test_health(channel):
     health = health_pb2_grpc.HealthStub(channel)
     assert health.Check(health_pb2.HealthCheckRequest()).status == health_pb2.HealthCheckResponse.SERVING
+    assert health.List(health_pb2.HealthListRequest()).statuses[""].status == health_pb2.HealthCheckResponse.SERVING
     watch = health.Watch(health_pb2.HealthCheckRequest(service="inference.GRPCInferenceService"))
     assert next(watch).status == health_pb2.HealthCheckResponse.SERVING
     watch.cancel()

@@ -14,8 +14,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from graphmill.program.json_form import program_from_json
 from graphmill.program.proto_form import program_to_proto
+from graphmill.runtime.programs import MOST_PROGRAMS
 from graphmill_client.wire.generated import inference_pb2, management_pb2, management_pb2_grpc
-from tests.server.models import ABSOLUTE, NEGATE, negate_request, parse, tensor
+from tests.server.models import ABSOLUTE, NEGATE, negate_request, parse, scratch_files, tensor
+from tests.support.server import Server
 
 MODEL = NEGATE.SerializeToString()
 PROGRAM = {
@@ -46,11 +48,6 @@ def archive():
         entry.size = len(MODEL)
         tar.addfile(entry, io.BytesIO(MODEL))
     return buffer.getvalue()
-
-
-def scratch_files(server):
-    assert (server.data_dir / "scratch").is_dir()
-    return [path for path in server.data_dir.glob("scratch/**/*") if path.is_file()]
 
 
 UPLOADS = {
@@ -90,7 +87,8 @@ def test_versions(front):
     assert (described["version"], described["versions"], described["format"]) == (2, [1, 2], "onnx")
     assert described in client.get("/v1/models").json()["models"]
     executors = client.get(f"{path}/executors", params={"version": 1}).json()
-    assert (sum(each["runs"] for each in executors["executors"]), type(executors["building"])) == (1, int)
+    assert list(executors) == ["executors", "building", "notes"]
+    assert sum(each["runs"] for each in executors["executors"]) >= 1  # models with one content share their executors
     assert client.delete(path, params={"version": 2}).json()["deleted"] == [2]
     assert answer(front, "front.Versions_1") == -3
     assert client.delete(path).json()["deleted"] == [1]
@@ -178,6 +176,15 @@ def test_run(front):
         assert (reply.status_code, message in reply.json()["error"]) == (400, True), reply.text
 
 
+@pytest.mark.slow
+def test_a_program_that_was_evicted_runs_again(tmp_path):
+    with Server(tmp_path) as server:
+        for scale in [*range(MOST_PROGRAMS + 3), 0, 1]:
+            program = json.loads(json.dumps(PROGRAM).replace('"scale": -1', f'"scale": {scale}'))
+            reply = server.client.post("/v1/run", json=negate_request(2, program=program))
+            assert reply.json()["outputs"] == [tensor("y", [2 * scale])]
+
+
 def test_grpc_twins(front, channel):
     stub, pb = management_pb2_grpc.ManagementStub(channel), management_pb2
     parts = [
@@ -191,7 +198,7 @@ def test_grpc_twins(front, channel):
     assert (answer(front, "front-twin"), scratch_files(front)) == (-3, [])
     assert stub.DescribeModel(reference) == described
     assert described in stub.ListModels(pb.ListModelsRequest()).models
-    assert sum(each.runs for each in stub.ListExecutors(reference).executors) == 1
+    assert sum(each.runs for each in stub.ListExecutors(reference).executors) >= 1
     assert stub.DeleteModel(reference).deleted == [1]
     with pytest.raises(grpc.RpcError, match="NOT_FOUND"):
         stub.DescribeModel(reference)

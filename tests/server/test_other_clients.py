@@ -63,7 +63,8 @@ def perf_analyzer():
 )
 def test_perf_analyzer(front, perf_analyzer, options, tmp_path):
     address, report = front.grpc if "grpc" in options else front.http, tmp_path / "report.csv"
-    load = "--shape a:3,2 --shape b:3,2 --concurrency-range 4 --measurement-interval 500 --stability-percentage 999"
+    # One row, since in JSON this perf_analyzer sends only the first.
+    load = "--shape a:1,2 --shape b:1,2 --concurrency-range 4 --measurement-interval 500 --stability-percentage 999"
     printed = perf_analyzer("-m", "front-pair", "-u", address, "-f", report, *options.split(), *load.split())
     [row] = csv.DictReader(report.read_text().splitlines())
     assert float(row["Inferences/Second"]) > 0

@@ -8,6 +8,7 @@ import pytest
 from tritonclient.utils import InferenceServerException, triton_to_np_dtype
 
 from tests.server.models import NEGATE, ONNX_TYPES, Triton
+from tests.support.server import wait_for
 
 A, B = np.array([[1, 2], [3, 4]], "f4"), np.array([[10, 20], [30, 50]], "f4")
 protocols = pytest.mark.parametrize("triton", ["binary", "grpc"], indirect=True)
@@ -41,9 +42,13 @@ def test_non_finite_numbers(triton):
 
 
 @protocols
-def test_fifty_megabytes(triton):
+def test_fifty_megabytes(front, triton):
     x = (np.arange(12_500_000) % 1001).astype("f4")
     np.testing.assert_array_equal(triton.infer("front-negate", {"x": x}, ["y"])["y"], -x, strict=True)
+    with pytest.raises(InferenceServerException, match="unknown input"):
+        triton.infer("front-negate", {"z": x})
+    [front_end] = front.children("front end")
+    wait_for(lambda: front_end.memory_info().rss < 150 << 20, seconds=30)
 
 
 @pytest.mark.parametrize("wanted", [[], ["difference"], ["difference", "sum"]], ids=str)

@@ -6,6 +6,7 @@ import sys
 
 from graphmill.runtime.client import Runtime, run_front_end
 from graphmill.server.grpc.server import start_grpc
+from graphmill.server.heap import keep_heap_small
 from graphmill.server.management import Management
 from graphmill.server.rest.server import HttpServer
 
@@ -13,6 +14,7 @@ from graphmill.server.rest.server import HttpServer
 async def serve(runtime: Runtime) -> None:
     # While a thread converts a large tensor, the loop waits this long for the GIL after each system call.
     sys.setswitchinterval(0.0005)
+    keep_heap_small()
     management = Management(runtime)
     grpc_server = await start_grpc(management)
     http_server = HttpServer(management)

@@ -10,11 +10,15 @@ logger = logging.getLogger(__name__)
 
 def as_public(error: BaseException) -> GraphmillError:
     if isinstance(error, GraphmillError):
-        return error
-    if isinstance(error, WireError):
-        return InvalidRequest(str(error))
-    logger.error("a request failed in the front end", exc_info=error)
-    return GraphmillError("internal error: see the server's log")
+        public = error
+    elif isinstance(error, WireError):
+        public = InvalidRequest(str(error))
+    else:
+        logger.error("a request failed in the front end", exc_info=error)
+        public = GraphmillError("internal error: see the server's log")
+    # Its frames hold the request, in a cycle through any future that holds the error.
+    error.__traceback__ = error.__context__ = None
+    return public
 
 
 def status_of[Status](error: GraphmillError, statuses: dict[type, Status]) -> Status:

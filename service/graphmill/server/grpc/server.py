@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+from typing import Any
 
 import grpc
+from google.protobuf.message import Message
 from grpc_health.v1 import health_pb2
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
@@ -25,7 +27,7 @@ WATCH_SECONDS = 0.25
 
 async def start_grpc(management: Management) -> grpc.aio.Server:
     settings = management.runtime.settings
-    services = {
+    services: dict[Any, object] = {
         PROTOCOL: ProtocolService(management),
         MANAGEMENT: ManagementService(management),
         HEALTH: HealthService(management.runtime),
@@ -61,9 +63,8 @@ class HealthService:
             raise NotFound(f"unknown service {request.service!r}")
         return reply
 
-    async def List(self, request: health_pb2.HealthListRequest, context: Context) -> health_pb2.HealthListResponse:
-        statuses = {name: self._status(health_pb2.HealthCheckRequest(service=name)) for name in CHECKED}
-        return health_pb2.HealthListResponse(statuses=statuses)
+    async def List(self, request: Message, context: Context) -> dict[str, object]:
+        return {"statuses": {name: self._status(health_pb2.HealthCheckRequest(service=name)) for name in CHECKED}}
 
     async def Watch(self, request: health_pb2.HealthCheckRequest, context: Context) -> None:
         sent = None

@@ -59,7 +59,8 @@ def _method_handler(method: MethodDescriptor, answer: Callable[..., Any]) -> grp
         try:
             reply = await answer(parse_each(data) if streams_in else parse(request_class, data), context)
         except Exception as error:
-            await context.abort(*_status_and_details(as_public(error)))
+            _set_status(context, as_public(error))
+            return None
         return reply_class(**reply) if isinstance(reply, dict) else reply
 
     arity = "_".join("stream" if streams else "unary" for streams in (streams_in, method.server_streaming))
@@ -67,7 +68,9 @@ def _method_handler(method: MethodDescriptor, answer: Callable[..., Any]) -> grp
     return make(handle, response_serializer=reply_class.SerializeToString)
 
 
-def _status_and_details(error: errors.GraphmillError) -> tuple[grpc.StatusCode, str]:
+def _set_status(context: Context, error: errors.GraphmillError) -> None:
+    """Not `abort`, whose exception keeps the request in memory until the next full collection."""
     text = str(error)
     growth = 1 if text.isascii() and text.isprintable() and "%" not in text else 3
-    return status_of(error, STATUSES), message_of(error, MOST_HEADER_BYTES // growth)
+    context.set_code(status_of(error, STATUSES))
+    context.set_details(message_of(error, MOST_HEADER_BYTES // growth))
