@@ -5,11 +5,11 @@ from torch import Tensor
 
 from graphmill.ops.checks import Mismatch, expect
 from graphmill.ops.core.operands import per_channel
+from graphmill.ops.core.shapes import at_least
 from graphmill.ops.core.windows import (
     Count,
     Margin,
     Pads,
-    larger,
     pad_spatial,
     per_axis,
     split_padding,
@@ -66,7 +66,7 @@ def conv_transpose(
             rows = zip(totals, x.shape[2:], strides, per_axis(output_size, rank, 0, "output_size"), strict=True)
             totals = [total + size * stride - wanted for total, size, stride, wanted in rows]
         # A result that is too short grows at its end.
-        begins = split_padding([larger(total, 0) for total in totals], pads)[0]
+        begins = split_padding([at_least(total, 0) for total in totals], pads)[0]
         ends = [total - begin for total, begin in zip(totals, begins, strict=True)]
 
     # The kernel crops both sides alike, and can give back less than one stride at the end.

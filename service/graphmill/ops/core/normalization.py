@@ -11,7 +11,8 @@ from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core.operands import expect_shape, per_channel
 from graphmill.ops.core.pooling import Power
 from graphmill.ops.core.precision import at_least_float32
-from graphmill.ops.core.windows import Count, larger
+from graphmill.ops.core.shapes import at_least
+from graphmill.ops.core.windows import Count
 from graphmill.ops.registry import core
 
 type Epsilon = Annotated[float, msgspec.Meta(ge=0)]
@@ -72,7 +73,7 @@ def instance_norm(
     expect(x.ndim >= 3, "batch, channel and at least one more axis", x.shape, x)
     channels = x.shape[1] if scale is None else scale.numel()  # a weight's size is never symbolic
     _expect_per_channel(x, scale, bias)
-    return group_norm(x, scale, bias, groups=larger(channels, 1), epsilon=epsilon)
+    return group_norm(x, scale, bias, groups=at_least(channels, 1), epsilon=epsilon)
 
 
 @core.op()

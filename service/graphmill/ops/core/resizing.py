@@ -13,8 +13,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 from graphmill.ops.core.casting import bitcast, movable
 from graphmill.ops.core.precision import as_float, rounded_to
-from graphmill.ops.core.shapes import distinct_axes
-from graphmill.ops.core.windows import larger
+from graphmill.ops.core.shapes import at_least, distinct_axes
 from graphmill.ops.registry import core
 
 type Size = Annotated[int, msgspec.Meta(ge=0)]
@@ -178,7 +177,7 @@ def _source_positions(axis: _Axis, coordinates: Coordinates, x: Tensor) -> Tenso
     steps = torch.arange(axis.new, dtype=dtype, device=x.device)
     scale = divide(steps.new_full((), axis.up, dtype=torch.float64), axis.down)
     if coordinates == "align_corners":
-        return divide(steps * (axis.old - 1), larger(axis.new - 1, 1))
+        return divide(steps * (axis.old - 1), at_least(axis.new - 1, 1))
     if axis.bounds is not None:
         start, end = axis.bounds.chunk(2)
         if axis.new == 1:

@@ -14,7 +14,8 @@ from graphmill.ops.core.casting import bitcast, movable
 from graphmill.ops.core.operands import per_channel
 from graphmill.ops.core.precision import as_float, at_least_float32, rounded_to
 from graphmill.ops.core.resizing import RADIUS, Interpolation, Size, tap_weights
-from graphmill.ops.core.windows import Count, Margin, Window, larger, pad_spatial, window_over
+from graphmill.ops.core.shapes import at_least
+from graphmill.ops.core.windows import Count, Margin, Window, pad_spatial, window_over
 from graphmill.ops.registry import core
 
 type Outside = Literal["zeros", "border", "reflection"]
@@ -58,7 +59,7 @@ def affine_grid(theta: Tensor, sizes: list[Size], *, align_corners: bool = False
     grid = columns[-1]
     for from_end, size in enumerate(reversed(sizes)):
         steps = 2 * torch.arange(size, dtype=wide.dtype, device=wide.device) + 1 - size
-        steps = steps / (larger(size - 1, 1) if align_corners else size)
+        steps = steps / (at_least(size - 1, 1) if align_corners else size)
         grid = grid + columns[from_end] * steps.reshape(size, *[1] * (from_end + 1))
     return grid.to(theta.dtype)
 
@@ -178,6 +179,6 @@ def _taps(
         taps = [(tap, torch.where((tap >= 0) & (tap < size), weight, 0)) for tap, weight in taps]
     elif outside == "reflection":
         mirror = 2 * size - (2 if align_corners else 1)
-        period = larger(mirror, 1) if align_corners else 2 * size
+        period = at_least(mirror, 1) if align_corners else 2 * size
         taps = [(torch.minimum(tap % period, mirror - tap % period), weight) for tap, weight in taps]
     return [(tap.clamp(0, size - 1), weight) for tap, weight in taps]

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal
 
 import msgspec
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from graphmill.ops.checks import expect
+from graphmill.ops.core.shapes import at_least
 
 # torch's kernels hold these in 32 bits.
 type Count = Annotated[int, msgspec.Meta(ge=1, lt=2**31)]
@@ -39,11 +39,6 @@ class Window:
         return all(isinstance(pad, int) for pad in self.begins + self.ends) and self.begins == self.ends
 
 
-def larger(a: int, b: int) -> int:
-    """`max` that leaves symbolic sizes symbolic."""
-    return cast(int, torch.sym_max(a, b))
-
-
 def per_axis(values: Sequence[int] | None, rank: int, default: int, name: str) -> list[int]:
     expect(not values or len(values) == rank, f"{rank} values in {name!r}", values)
     return list(values or [default] * rank)
@@ -69,7 +64,7 @@ def window_over(
         amounts = per_axis(pads, 2 * rank, 0, "pads")
         return Window(list(kernel), strides, dilations, amounts[:rank], amounts[rank:])
     totals = [
-        (taps - 1) * dilation if stride == 1 else larger((taps - 1) * dilation - (size - 1) % stride, 0)
+        (taps - 1) * dilation if stride == 1 else at_least((taps - 1) * dilation - (size - 1) % stride, 0)
         for size, taps, stride, dilation in zip(shape[2:], kernel, strides, dilations, strict=True)
     ]
     return Window(list(kernel), strides, dilations, *split_padding(totals, pads))
