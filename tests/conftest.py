@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -5,6 +6,8 @@ import pytest
 from tests.support.server import Server
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
+# torch formats a record for every traced op once this logger has a handler, and pytest gives it one.
+logging.getLogger("torch.__trace").disabled = True
 
 
 def pytest_runtest_setup(item):

@@ -9,11 +9,12 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError
 from pathlib import Path
 from typing import Any, Self
 
+import torch
 from numpy.typing import ArrayLike, NDArray
 
 from graphmill.engine.executor import Executor
@@ -35,7 +36,7 @@ build_plan(pathlib.Path(sys.argv[1]))
 class LocalModel:
     """Any thread may run it. Its plans last until it is closed or collected."""
 
-    def __init__(self, paths: list[Path], device: str, threads: int) -> None:
+    def __init__(self, paths: Sequence[str | os.PathLike[str]], device: str, threads: int) -> None:
         folder = Path(tempfile.mkdtemp(prefix="graphmill-"))
         self._cleanup = contextlib.ExitStack()
         self._cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
@@ -73,7 +74,9 @@ class LocalModel:
 
 def load(*paths: str | os.PathLike[str], device: str = "cpu") -> LocalModel:
     """Opens a model from its files, its folder or an archive. Raises `InvalidModel`."""
-    return LocalModel([Path(path) for path in paths], device, cpu_quota())
+    threads = min(torch.get_num_threads(), cpu_quota())
+    torch.set_num_threads(threads)
+    return LocalModel(paths, device, threads)
 
 
 def _build_in_a_process(plan_folder: Path) -> Future[None]:

@@ -4,7 +4,6 @@ Weights are inputs of the library, not part of it. It therefore takes the same p
 stays small, and keeps packed convolutions when sizes are symbolic, none of which Inductor's own freezing does.
 """
 
-import hashlib
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -16,6 +15,8 @@ import torch._inductor.compile_fx
 from torch import Tensor
 from torch._inductor import ir, lowering, mkldnn_ir
 from torch.fx import GraphModule
+
+from graphmill.engine.plan_files import content_name
 
 OPTIONS = {
     "cpp.dynamic_threads": True,  # short runs get one thread and long ones all
@@ -41,7 +42,7 @@ def compile_graph(module: GraphModule, inputs: Sequence[Tensor], folder: Path) -
             raise NotImplementedError("an op has no entry in AOTInductor's C interface")
         library = Path(next(name for name in made if name.endswith(".so")))
         # The loader knows libraries by path, so new code must have a new name.
-        name = f"{hashlib.sha256(library.read_bytes()).hexdigest()[:16]}.so"
+        name = content_name(library.read_bytes(), ".so")
         shutil.move(library, folder / name)
     return name
 

@@ -12,8 +12,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 
-import torch
-
 from graphmill.engine import plan_files
 from graphmill.engine.agreement import disagreement
 from graphmill.engine.interpreter import Interpreter
@@ -21,6 +19,7 @@ from graphmill.engine.plan_cache import PlanCache
 from graphmill.engine.plan_files import BuiltTier, Order, Shapes
 from graphmill.engine.plans import Plan, SharedConstants
 from graphmill.engine.requests import Request, interpret, run_plan
+from graphmill.engine.threads import use_threads
 from graphmill.program.reports import BuildOutcome
 from graphmill_client.wire.tensors import RawTensor
 
@@ -101,7 +100,7 @@ class Ladder:
 
     def _in_background(self, function: Callable[..., None], *arguments: object) -> threading.Thread:
         def run() -> None:
-            torch.set_num_threads(self.threads)
+            use_threads(self.threads)
             function(*arguments)
 
         thread = threading.Thread(target=run, name="graphmill-ladder", daemon=True)

@@ -95,15 +95,33 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 def save_constant(constant: Constant, plan_folder: Path) -> ConstantRef:
     content = safetensors.torch.save({"value": constant.value.cpu().contiguous()})
-    path = plan_folder.parent / CONSTANTS_FOLDER / f"{hashlib.sha256(content).hexdigest()}.safetensors"
-    if not path.exists():
+    path = plan_folder.parent / CONSTANTS_FOLDER / content_name(content, ".safetensors")
+    if not (path.exists() and path.read_bytes() == content):
         path.parent.mkdir(exist_ok=True)
         write_atomically(path, content)
     return ConstantRef(path.name, constant.value.is_cpu, constant.packing)
 
 
 def load_constant(reference: ConstantRef, plan_folder: Path) -> Tensor:
-    return safetensors.torch.load_file(plan_folder.parent / CONSTANTS_FOLDER / reference.file)["value"]
+    path = plan_folder.parent / CONSTANTS_FOLDER / reference.file
+    _check_content(path)
+    return safetensors.torch.load_file(path)["value"]
+
+
+def library_path(desc: PlanDesc, plan_folder: Path) -> Path:
+    _check_content(path := plan_folder / desc.library)
+    return path
+
+
+def content_name(content: bytes, suffix: str) -> str:
+    return hashlib.sha256(content).hexdigest() + suffix
+
+
+def _check_content(path: Path) -> None:
+    """The cache is not synced to disk, and a plan that was checked once is trusted after a restart."""
+    with path.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != path.stem:
+            raise ValueError(f"the cached file {path.name} was damaged")
 
 
 _NODE, _TORCH_NAME, _DEVICE = range(3)

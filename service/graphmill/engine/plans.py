@@ -49,7 +49,9 @@ class Plan:
         self.runs = 0
         call: Callable[..., Sequence[Tensor]]
         if desc.library:
-            call = Library(folder / desc.library, shared.device, len(desc.shapes) + len(constants), desc.results)
+            call = Library(
+                plan_files.library_path(desc, folder), shared.device, len(desc.shapes) + len(constants), desc.results
+            )
         else:
             call = plan_files.decode_nodes(desc.nodes).forward
 

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import msgspec
+import numpy as np
+import safetensors.numpy
 import safetensors.torch
-from torch import Tensor
 
 from graphmill.engine.binding import BoundProgram, bind
 from graphmill.engine.inference import infer_signature
@@ -18,14 +19,11 @@ WEIGHTS_FILE = "weights.safetensors"
 
 def save_prepared(model: Model, folder: Path) -> Signature:
     """Checks the model, then writes it into the existing `folder`. Raises `InvalidModel`."""
-    weights = {
-        name: from_numpy(array.copy() if not array.flags.c_contiguous else array)
-        for name, array in model.weights.items()
-    }
-    signature = infer_signature(bind(model.program, weights))
+    weights = {name: np.require(array, requirements="C") for name, array in model.weights.items()}
+    signature = infer_signature(bind(model.program, {name: from_numpy(array) for name, array in weights.items()}))
     # Numbered, because safetensors reserves a name and a model may use any.
-    numbered = {str(number): weight for number, weight in enumerate(weights.values()) if isinstance(weight, Tensor)}
-    safetensors.torch.save_file(numbered, folder / WEIGHTS_FILE)
+    numbered = {str(number): array for number, array in enumerate(weights.values())}
+    safetensors.numpy.save_file(numbered, folder / WEIGHTS_FILE)
     (folder / PROGRAM_FILE).write_bytes(msgspec.msgpack.encode((model.program, signature, list(weights))))
     return signature
 

@@ -35,10 +35,12 @@ _ROW_WISE: dict[Any, tuple[tuple[int, ...], int]] = {
     getattr(getattr(aten, name), overload): ((0,), 3)
     for overload, names in {
         "default": "max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d",
-        "vec": "upsample_nearest1d upsample_nearest2d upsample_linear1d upsample_bilinear2d upsample_bicubic2d",
+        "vec": "upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_linear1d upsample_bilinear2d "
+        "upsample_bicubic2d upsample_trilinear3d",
     }.items()
     for name in names.split()
 }
+_RECURRENT = (aten.lstm.input, aten.gru.input, aten.rnn_tanh.input, aten.rnn_relu.input)
 # Ops whose tensors all have one rank, and that work along the axis in their second argument.
 _ALONG_AXIS = (
     aten.cat.default,
@@ -74,6 +76,8 @@ class _Replay(torch.fx.Interpreter):
             before, after = args[:at], args[at + 1 :]
             if not any(map(_is_stacked, before + after)):
                 return _OnStacks.apply(lambda stack: target(*before, stack, *after, **kwargs), args[at])
+        if target in _RECURRENT and not args[-1] and not any(map(_is_stacked, args[2])):
+            return _recurrent(target, *args)
         if target in _ROW_WISE:
             return _row_wise(target, args, kwargs)
         return target(*args, **kwargs)
@@ -110,6 +114,18 @@ def _row_wise(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return result.reshape(size, count, *result.shape[1:])
 
     return _OnStacks.apply(call, *(each.expand(count, *each.shape[1:]) for each in aligned))
+
+
+def _recurrent(op: Any, x: Tensor, state: Tensor | list[Tensor], *rest: Any) -> Any:
+    """Folds the stack into the sequences, which lie along the second axis of the input, the state and the results."""
+
+    def call(*stacks: Tensor) -> Any:
+        size, _, count, _ = stacks[0].shape
+        folded, *states = (each.movedim(0, 1).flatten(1, 2) for each in stacks)
+        results = op(folded, states if isinstance(state, list) else states[0], *rest)
+        return tuple(each.unflatten(1, (size, count)).movedim(1, 0) for each in results)
+
+    return _OnStacks.apply(call, x, *tree_leaves(state))
 
 
 def _is_stacked(value: object) -> bool:

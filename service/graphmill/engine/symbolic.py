@@ -12,11 +12,18 @@ import torch
 from torch import Tensor
 from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.source import LocalSource
-from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch._subclasses.fake_tensor import (
+    DataDependentOutputException,
+    DynamicOutputShapeException,
+    FakeTensor,
+    FakeTensorMode,
+)
 from torch.export._trace import _ignore_backend_decomps
 from torch.fx.experimental import symbolic_shapes
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import _disable_current_modes
+
+NEEDS_DATA = (DataDependentOutputException, DynamicOutputShapeException, symbolic_shapes.GuardOnDataDependentSymNode)
 
 
 class Symbols:
@@ -63,7 +70,10 @@ class Symbols:
 
     def guards(self, sizes: Sequence[int]) -> str:
         """A Python expression that holds for the sizes that the plan is right for; size i is `L['t<i>']`."""
-        return self.shape_env.produce_guards_expression(cast(Any, sizes), ignore_static=False) or "True"
+        sources = [LocalSource(f"t{at}") for at in range(len(sizes))]
+        guards = self.shape_env.produce_guards(cast(Any, sizes), sources, ignore_static=False)
+        # torch's own joining leaves out the brackets, so that one true `or` would overrule the other guards.
+        return " and ".join(f"({guard})" for guard in guards)
 
 
 @contextlib.contextmanager

@@ -21,7 +21,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from graphmill.engine.binding import Step
 from graphmill.engine.interpreter import HOST, MAX_HOST_ELEMENTS, Interpreter, Run
 from graphmill.engine.moving import move_objects
-from graphmill.engine.symbolic import Symbols, example_of, is_fake, is_symbolic, untraced
+from graphmill.engine.symbolic import NEEDS_DATA, Symbols, example_of, is_fake, is_symbolic, untraced
 from graphmill.ops.checks import deferring_faults
 from graphmill.ops.values import TORCH_DTYPES, Value
 from graphmill.program.descs import UNKNOWN_SIZE
@@ -29,6 +29,7 @@ from graphmill.program.signature import TensorSpec
 from graphmill_client.wire.datatypes import BY_PROTOCOL
 
 MAX_STEPS = 20_000  # loops are unrolled
+DEPENDS_ON_DATA = "a size or a branch depends on the request's data"
 SIZE_DTYPES = (torch.int64, torch.int32, torch.bool)
 
 
@@ -115,7 +116,7 @@ class TracingRun(Run):
         leaves = tree_leaves(arguments)
         fakes = [leaf for leaf in leaves if is_fake(leaf)]
         if step.bodies or step.op.random or step.op.gives_sizes or any(id(fake) not in self.derived for fake in fakes):
-            return super().apply(step, arguments)
+            return self.apply_to_data(step, arguments)
         sizes = {id(leaf): leaf for leaf in leaves if isinstance(leaf, torch.SymInt)}
         if not fakes and not sizes:
             with for_real():
@@ -126,11 +127,17 @@ class TracingRun(Run):
             return followed
         for fake in fakes:
             sizes |= self.derived[id(fake)].sizes
-        result = super().apply(step, arguments)
+        result = self.apply_to_data(step, arguments)
         for position, tensor in enumerate(tree_leaves(result)):
             if is_fake(tensor) and id(tensor) not in self.derived:
                 self.derived[id(tensor)] = Derived(tensor, functools.partial(_leaf, example, position), sizes)
         return result
+
+    def apply_to_data(self, step: Step, arguments: list[Any]) -> Any:
+        try:
+            return super().apply(step, arguments)
+        except NEEDS_DATA as error:
+            raise Untraceable(DEPENDS_ON_DATA) from error
 
     def apply_to_examples(self, step: Step, arguments: list[Any]) -> Any:
         def real(leaf: Any) -> Any:
@@ -193,7 +200,7 @@ class TracingRun(Run):
     def elements(self, tensor: Tensor) -> list[Any]:
         if is_fake(tensor):
             if (derived := self.derived.get(id(tensor))) is None:
-                raise Untraceable("a size or a branch depends on the request's data")
+                raise Untraceable(DEPENDS_ON_DATA)
             if derived.entries is not None:
                 return [entry if is_symbolic(entry) else example_of(entry) for entry in derived.entries.flat]
             for size in derived.sizes.values():

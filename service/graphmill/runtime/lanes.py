@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
+from graphmill.engine.threads import use_threads
 from graphmill.runtime.backlog import Backlog
 
 # Each thread keeps a team of OpenMP threads alive, and OpenMP stops spinning once they outnumber the cores.
@@ -23,9 +24,7 @@ class Threads:
 
     def adopt(self, count: int) -> None:
         """Gives the calling thread its own thread count and current device."""
-        # A thread's first use of torch resets its count to the last one that any thread set, so that goes first.
-        torch.get_num_threads()
-        torch.set_num_threads(count)
+        use_threads(count)
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device)
 

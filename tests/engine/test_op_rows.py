@@ -1,0 +1,121 @@
+"""The rows of the op tests again, through the tracer, vmap and the compiler."""
+
+import importlib
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+
+from graphmill.ops.registry import registry
+from graphmill.program.descs import Block, Model, Program
+from graphmill_client.wire.datatypes import BY_NUMPY
+from tests.support.cases import assert_same, interpret
+from tests.support.tiers import NoPlan, Prepared
+
+FAMILIES = {
+    path.stem.removeprefix("test_"): cases
+    for path in sorted(Path(__file__).parents[1].glob("ops/test_*.py"))
+    if (cases := getattr(importlib.import_module(f"tests.ops.{path.stem}"), "CASES", None))
+}
+ALL_ROWS = [case for cases in FAMILIES.values() for case in cases]
+FIRST_ROWS = list({case.op: case for case in reversed(ALL_ROWS) if case.op.startswith("onnx.")}.values())
+HONEST_REASONS = "depends on the request's data|strings|random numbers|not a numeric tensor|onnx.Unique"
+
+
+def can_travel(case):
+    feed = list(case.feed().values())
+    arrays = feed + [np.asarray(each) for each in case.oracle(case)]
+    return (
+        feed
+        and all(each.size for each in feed)
+        and all(each.dtype in BY_NUMPY and each.dtype != object for each in arrays)
+    )
+
+
+def variation(feed):
+    """Another request of the same signature, whose floats differ."""
+    return {
+        name: array[..., ::-1].copy() if array.dtype.kind == "f" and array.ndim else array
+        for name, array in feed.items()
+    }
+
+
+def plan_or_reason(model, feed, **order):
+    try:
+        return model.plan(feed, **order)
+    except NoPlan as reason:
+        assert any(each in str(reason) for each in HONEST_REASONS.split("|")), reason  # noqa: PT017
+        return None
+
+
+def check_row(case, folder):
+    if not can_travel(case):
+        return
+    feed, expected = case.feed(), case.oracle(case)
+    model = Prepared(case.model(), folder)
+    if plan := plan_or_reason(model, feed):
+        assert_same(model.run(plan, feed)[0], expected)
+        other = variation(feed)
+        answers = model.run(model.plan(feed, stack=3), feed, other, feed)
+        assert_same(answers[0], expected)
+        assert_same(answers[2], expected)
+        if answers[1]:
+            assert_same(answers[1], interpret(case.model(), other))
+
+
+def test_every_op_has_a_row():
+    covered = {op.type for case in ALL_ROWS for block in case.model().program.blocks for op in block.ops}
+    assert set(registry()) - covered == set()
+
+
+@pytest.mark.parametrize("case", FIRST_ROWS[::3], ids=str)
+def test_some_rows_optimized_and_batched(case, tmp_path):
+    check_row(case, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", ALL_ROWS, ids=str)
+def test_all_rows_optimized_and_batched(case, tmp_path):
+    check_row(case, tmp_path)
+
+
+def side_by_side(models):
+    """One program that holds each of them under a prefix."""
+    inputs, outputs, variables, ops, weights = [], [], [], [], {}
+    for number, (_, program, own_weights) in enumerate(models):
+
+        def renamed(names, prefix=f"{number}/"):
+            return tuple(name and prefix + name for name in names)
+
+        [block] = program.blocks
+        inputs += renamed(program.inputs)
+        outputs += renamed(program.outputs)
+        variables += [msgspec.structs.replace(var, name=renamed([var.name])[0]) for var in block.vars]
+        ops += [msgspec.structs.replace(op, inputs=renamed(op.inputs), outputs=renamed(op.outputs)) for op in block.ops]
+        weights |= dict(zip(renamed(own_weights), own_weights.values(), strict=True))
+    block = Block(tuple(variables), tuple(ops))
+    return Model("program", Program(tuple(inputs), tuple(outputs), (block,), models[0].program.opsets), weights)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize(
+    "family", [name for name, cases in FAMILIES.items() if any(each.op in registry() for each in cases)]
+)
+def test_a_family_compiled_as_one_graph(family, tmp_path):
+    cases = []
+    for case in {case.op: case for case in reversed(FAMILIES[family]) if case.opset == 23}.values():
+        (folder := tmp_path / case.op).mkdir()
+        plain = can_travel(case) and len(case.model().program.blocks) == 1
+        if plain and plan_or_reason(Prepared(case.model(), folder), case.feed()):
+            cases.append(case)
+    if not cases:
+        pytest.skip("no row of it can be traced")
+    model = Prepared(side_by_side([case.model() for case in cases]), tmp_path)
+    feed = {f"{number}/{name}": array for number, case in enumerate(cases) for name, array in case.feed().items()}
+    [answer] = model.run(model.plan(feed, tier="compiled"), feed)
+    for case in cases:
+        expected = case.oracle(case)
+        assert_same(answer[: len(expected)], expected)
+        answer = answer[len(expected) :]
