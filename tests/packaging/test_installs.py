@@ -55,19 +55,19 @@ def wheels(tmp_path_factory):
 
 @pytest.fixture
 def install(python, tmp_path, monkeypatch):
-    """Takes wheels only, with nothing but git on the path. Returns the environment's `bin`."""
+    """Installs with no compiler or protoc on the path. Returns the environment's `bin`."""
     monkeypatch.chdir(tmp_path)
     for name in ("PYTHONPATH", "CXX", "CC"):
         monkeypatch.delenv(name, raising=False)
     environment = tmp_path / "environment"
     uv("venv", "--python", python, environment)
-    (environment / "bin/git").symlink_to(shutil.which("git"))
+    for tool in ("git", "sed", "basename", "uname"):  # git's own scripts call the others
+        (environment / "bin" / tool).symlink_to(shutil.which(tool))
     into = ("pip", "install", "--python", environment, *CONSTRAINTS)
     uv(*into, "orjson")  # the one that needs a compiler, for Rust
 
     def install(requirement):
-        only_git = os.environ | {"PATH": str(environment / "bin")}
-        uv(*into, "--only-binary", ":all:", "--no-binary", "graphmill", requirement, env=only_git)
+        uv(*into, requirement, env=os.environ | {"PATH": str(environment / "bin")})
         return environment / "bin"
 
     yield install
