@@ -64,7 +64,6 @@ def install(python, tmp_path, monkeypatch):
     for tool in ("git", "sed", "basename", "uname"):  # git's own scripts call the others
         (environment / "bin" / tool).symlink_to(shutil.which(tool))
     into = ("pip", "install", "--python", environment, *CONSTRAINTS)
-    uv(*into, "orjson")  # the one that needs a compiler, for Rust
 
     def install(requirement):
         uv(*into, requirement, env=os.environ | {"PATH": str(environment / "bin")})
@@ -74,7 +73,6 @@ def install(python, tmp_path, monkeypatch):
     shutil.rmtree(environment)
 
 
-@pytest.mark.xfail(raises=subprocess.CalledProcessError, strict=True, reason="orjson has no wheel for Python 3.15")
 def test_every_dependency_has_a_wheel(python):
     only_wheels = ("--only-binary", ":all:", "--no-cache")  # a wheel that was built here earlier does not count
     assert "torch==" in uv("pip", "compile", ROOT / "pyproject.toml", "--python", python, *CONSTRAINTS, *only_wheels)

@@ -4,8 +4,8 @@ import gzip
 import json
 import random
 
+import msgspec
 import numpy as np
-import orjson
 import pytest
 
 from tests.server.models import ONNX_TYPES, negate_request, tensor
@@ -39,8 +39,8 @@ def test_every_datatype_in_json(post, shape):
 def test_fifty_megabytes_in_json(front):
     x = (np.arange(12_500_000) % 1001).astype("f4")
     request = {"inputs": [{"name": "x", "datatype": "FP32", "shape": x.shape, "data": x}]}
-    reply = front.client.post(NEGATE, content=orjson.dumps(request, option=orjson.OPT_SERIALIZE_NUMPY))
-    np.testing.assert_array_equal(np.array(orjson.loads(reply.content)["outputs"][0]["data"], "f4"), -x)
+    reply = front.client.post(NEGATE, content=msgspec.json.encode(request, enc_hook=np.ndarray.tolist))
+    np.testing.assert_array_equal(np.array(msgspec.json.decode(reply.content)["outputs"][0]["data"], "f4"), -x)
 
 
 def test_json_and_binary_tensors_mix(post):

@@ -1,10 +1,11 @@
 """`graphmill serve`. Defaults and variables belong to `Settings`; a flag that is given overrides them."""
 
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 
+from graphmill.cli.terminal import fail
 from graphmill.program.errors import GraphmillError
 
 
@@ -56,9 +57,9 @@ def serve(
         supervisor.serve(Settings(**flags), _files_by_model(model_paths or []))
     except pydantic.ValidationError as error:
         faults = [(str(each["loc"][0]).replace("_", "-"), each["msg"], each["input"]) for each in error.errors()]
-        _refuse("; ".join(f"--{flag}: {message}, got {given!r}" for flag, message, given in faults))
+        fail("; ".join(f"--{flag}: {message}, got {given!r}" for flag, message, given in faults))
     except GraphmillError as error:
-        _refuse(str(error))
+        fail(str(error))
 
 
 def _files_by_model(paths: list[Path]) -> dict[str, dict[str, Path]]:
@@ -70,11 +71,6 @@ def _files_by_model(paths: list[Path]) -> dict[str, dict[str, Path]]:
             path.resolve().name if path.is_dir() else Path(path.stem).stem if path.stem.endswith(".tar") else path.stem
         )
         if name in models:
-            _refuse(f"two paths would both be served as {name!r}")
+            fail(f"two paths would both be served as {name!r}")
         models[name] = {given: file.absolute() for given, file in files_at([path]).items()}
     return models
-
-
-def _refuse(message: str) -> NoReturn:
-    typer.echo(f"graphmill: {message}", err=True)
-    raise typer.Exit(1)

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections import Counter
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 from graphmill.engine.binding import BoundProgram
 from graphmill.engine.interpreter import HOST, Interpreter
 from graphmill.ops.values import Value, dtype_name, from_numpy
-from graphmill.program.descs import UNKNOWN_SIZE, VarDesc
+from graphmill.program.descs import UNKNOWN_SIZE, Program, VarDesc
 from graphmill.program.errors import GraphmillError, InvalidModel
 from graphmill.program.signature import Signature, TensorSpec
 from graphmill_client.wire.datatypes import BY_NAME, BY_PROTOCOL
@@ -24,23 +25,38 @@ MAX_TRIAL_ELEMENTS = 1 << 24
 type Found = list[tuple[str, tuple[int, ...]]]  # each output's dtype and shape
 
 
+def signature_faults(program: Program) -> list[str]:
+    """What the protocol could not carry."""
+    inputs, outputs = _declared(program)
+    faults = [_dtype_fault("input", var) for var in inputs if var.dtype not in BY_NAME]
+    faults += [_dtype_fault("output", var) for var in outputs if var.dtype and var.dtype not in BY_NAME]
+    return faults + [
+        f"output {name!r} is listed twice" for name, count in Counter(program.outputs).items() if count > 1
+    ]
+
+
 def infer_signature(bound: BoundProgram) -> Signature:
-    """Raises `InvalidModel`."""
-    program = bound.program
-    declared = {var.name: var for var in program.blocks[0].vars}
-    inputs = tuple(_spec("input", declared.get(name, VarDesc(name))) for name in program.inputs)
-    outputs = [declared.get(name, VarDesc(name)) for name in program.outputs]
-    if len(set(program.outputs)) < len(outputs):
-        raise InvalidModel(f"an output is listed twice in {list(program.outputs)}")
+    """For a program with no `signature_faults`. Raises `InvalidModel`."""
+    declared, outputs = _declared(bound.program)
+    inputs = tuple(_spec("input", var) for var in declared)
     if any(var.dtype is None for var in outputs):
         found = _try_sizes(Interpreter(bound), inputs)
         outputs = [var if var.dtype else VarDesc(var.name, *each) for var, each in zip(outputs, found, strict=True)]
     return Signature(inputs, tuple(_spec("output", var) for var in outputs))
 
 
+def _declared(program: Program) -> list[list[VarDesc]]:
+    by_name = {var.name: var for block in program.blocks[:1] for var in block.vars}
+    return [[by_name.get(name, VarDesc(name)) for name in names] for names in (program.inputs, program.outputs)]
+
+
+def _dtype_fault(kind: str, var: VarDesc) -> str:
+    return f"{kind} {var.name!r}: expected a tensor of a dtype that the protocol carries, got {var.dtype or 'no dtype'}"
+
+
 def _spec(kind: str, var: VarDesc) -> TensorSpec:
     if var.dtype not in BY_NAME:
-        raise InvalidModel(f"{kind} {var.name!r}: expected one of the dtypes {list(BY_NAME)}, got {var.dtype}")
+        raise InvalidModel(_dtype_fault(kind, var))
     return TensorSpec(var.name, BY_NAME[var.dtype].protocol, var.shape)
 
 

@@ -16,11 +16,11 @@ from graphmill.engine import plan_files
 from graphmill.engine.agreement import disagreement
 from graphmill.engine.interpreter import Interpreter
 from graphmill.engine.plan_cache import PlanCache
-from graphmill.engine.plan_files import BuiltTier, Order, Shapes
+from graphmill.engine.plan_files import Order, Shapes
 from graphmill.engine.plans import Plan, SharedConstants
 from graphmill.engine.requests import Request, interpret, run_plan
 from graphmill.engine.threads import use_threads
-from graphmill.program.reports import BuildOutcome
+from graphmill.program.reports import BuildOutcome, BuiltTier
 from graphmill_client.wire.tensors import RawTensor
 
 log = logging.getLogger(__name__)

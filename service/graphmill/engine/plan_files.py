@@ -9,7 +9,7 @@ import math
 import operator
 import os
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import safetensors.torch
@@ -17,12 +17,13 @@ import torch
 from torch import Tensor
 from torch.fx import GraphModule, Node
 
+from graphmill.program.reports import BuiltTier
+
 ORDER_FILE = "order.msgpack"
 PLAN_FILE = "plan.msgpack"
 FAILURE_FILE = "failure.txt"
 CONSTANTS_FOLDER = "constants"
 
-type BuiltTier = Literal["optimized", "compiled"]
 type Shapes = tuple[tuple[int, ...], ...]
 
 

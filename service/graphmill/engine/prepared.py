@@ -8,9 +8,10 @@ import safetensors.numpy
 import safetensors.torch
 
 from graphmill.engine.binding import BoundProgram, bind
-from graphmill.engine.inference import infer_signature
+from graphmill.engine.inference import infer_signature, signature_faults
 from graphmill.ops.values import from_numpy
 from graphmill.program.descs import Model, Program
+from graphmill.program.errors import InvalidModel
 from graphmill.program.signature import Signature
 
 PROGRAM_FILE = "program.msgpack"
@@ -20,7 +21,14 @@ WEIGHTS_FILE = "weights.safetensors"
 def save_prepared(model: Model, folder: Path) -> Signature:
     """Checks the model, then writes it into the existing `folder`. Raises `InvalidModel`."""
     weights = {name: np.require(array, requirements="C") for name, array in model.weights.items()}
-    signature = infer_signature(bind(model.program, {name: from_numpy(array) for name, array in weights.items()}))
+    faults = signature_faults(model.program)
+    try:
+        bound = bind(model.program, {name: from_numpy(array) for name, array in weights.items()})
+    except InvalidModel as error:
+        faults.insert(0, str(error))
+    if faults:
+        raise InvalidModel.listing(faults)
+    signature = infer_signature(bound)
     # Numbered, because safetensors reserves a name and a model may use any.
     numbered = {str(number): array for number, array in enumerate(weights.values())}
     safetensors.numpy.save_file(numbered, folder / WEIGHTS_FILE)

@@ -20,10 +20,9 @@ type Request = Sequence[RawTensor]
 def interpret(interpreter: Interpreter, inputs: Request, deadline: float) -> list[RawTensor]:
     values = [_value_of(tensor) for tensor in inputs]
     if interpreter.device.type == "cuda":
-        stays = [not isinstance(value, Tensor) or belongs_on_host(value) for value in values]
-        values = [
-            value if stay else upload(value, interpreter.device) for value, stay in zip(values, stays, strict=True)
-        ]  # type: ignore[arg-type]
+        for at, each in enumerate(values):
+            if isinstance(each, Tensor) and not belongs_on_host(each):
+                values[at] = upload(each, interpreter.device)
     answer = []
     for name, value in zip(interpreter.bound.program.outputs, interpreter.run(values, deadline), strict=True):
         if value is None or isinstance(value, list):

@@ -49,7 +49,7 @@ class Symbols:
             return torch.empty(shape, dtype=dtype, device=device)
 
     def like(self, real: Tensor) -> Tensor:
-        return self.fake_mode.from_tensor(real, static_shapes=True)
+        return cast(Tensor, self.fake_mode.from_tensor(real, static_shapes=True))
 
     def evaluate(self, op: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         with self.faking(), enable_python_dispatcher():

@@ -117,7 +117,7 @@ class TracingRun(Run):
         fakes = [leaf for leaf in leaves if is_fake(leaf)]
         if step.bodies or step.op.random or step.op.gives_sizes or any(id(fake) not in self.derived for fake in fakes):
             return self.apply_to_data(step, arguments)
-        sizes = {id(leaf): leaf for leaf in leaves if isinstance(leaf, torch.SymInt)}
+        sizes: dict[int, Any] = {id(leaf): leaf for leaf in leaves if isinstance(leaf, torch.SymInt)}
         if not fakes and not sizes:
             with for_real():
                 return super().apply(step, arguments)

@@ -7,6 +7,7 @@ import msgspec
 from graphmill.program.signature import TensorSpec
 
 type Tier = Literal["interpreted", "optimized", "compiled"]
+type BuiltTier = Literal["optimized", "compiled"]
 type BuildOutcome = Literal["built", "failed", "rejected"]  # a rejected plan was built, and failed its check
 
 
@@ -26,6 +27,6 @@ class ExecutorReport(msgspec.Struct, frozen=True):
     notes: list[str]  # why a tier or batching is off
     memory_bytes: int  # weights and plans
     # Totals since the model was loaded, for metrics.
-    builds: list[tuple[Tier, BuildOutcome, int, float]]  # tier, outcome, count, seconds
+    builds: list[tuple[BuiltTier, BuildOutcome, int, float]]  # tier, outcome, count, seconds
     cache_hits: dict[Literal["memory", "disk"], int]
     cache_misses: int

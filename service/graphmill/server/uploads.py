@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from graphmill.program.errors import InvalidModel, InvalidRequest, Overloaded, TooLarge
+from graphmill.program.errors import InvalidModel, InvalidRequest, TooLarge, Unavailable
 from graphmill.runtime.catalog import ModelOptions, Served
 from graphmill.runtime.client import Runtime
 
@@ -55,7 +55,7 @@ class Upload:
             await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
         except OSError as fault:
             if fault.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise Overloaded("the server's disk is full") from None
+                raise Unavailable("the server's disk is full") from None
             raise
 
     def check_size(self, size: int) -> None:

@@ -12,7 +12,6 @@ from typing import Any, Literal
 
 import msgspec
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from graphmill_client.wire.datatypes import BY_PROTOCOL
@@ -65,7 +64,7 @@ def unpack_json(tensor: RawTensor) -> bytes:
     """A flat array in strict JSON."""
     if tensor.datatype == "BYTES":
         try:
-            return orjson.dumps([element.decode() for element in unpack_strings(tensor.data)])
+            return msgspec.json.encode([element.decode() for element in unpack_strings(tensor.data)])
         except UnicodeDecodeError:
             raise WireError("holds bytes that are not UTF-8 text, which JSON cannot carry: use binary data") from None
     array = np.frombuffer(tensor.data, BY_PROTOCOL[tensor.datatype].numpy)
@@ -189,12 +188,10 @@ def _shown(text: bytes) -> str:
 def _numbers_text(array: NDArray[Any]) -> bytes:
     if array.itemsize == 2 and array.dtype.kind not in "iu":
         array = array.astype(np.float32)
-    elif not array.flags.aligned:
-        array = array.copy()
-    text = orjson.dumps(array, option=orjson.OPT_SERIALIZE_NUMPY)
+    text = msgspec.json.encode(array.tolist())
     if text.find(b"n") < 0:
         return text
-    # orjson writes every non-finite number as null.
+    # Every non-finite number is written as null.
     names = [
         b'"Infinity"' if value > 0 else b'"-Infinity"' if value < 0 else b'"NaN"'
         for value in array[~np.isfinite(array)].tolist()

@@ -18,7 +18,7 @@ def clean_up(graph: Graph) -> None:
 def optimize(graph: Graph, device: torch.device, outputs: int, stack: int) -> None:
     """`outputs` counts the program's own, without the fault flag. `stack` is the expected number of requests."""
     clean_up(graph)
-    graph.rewrite(fusion.fuse_activation, fusion.fuse_layer_norm)
+    graph.rewrite(fusion.fuse_activation, fusion.fuse_layer_norm, fusion.fuse_norm_scale_and_bias)
     graph.rewrite(weights.recognize_linear, weights.fold_what_follows, weights.fold_what_precedes)
     weights.merge_projections(graph)
     if device.type == "cpu" and torch.backends.mkldnn.is_available():

@@ -55,20 +55,25 @@ def fuse_activation(graph: Graph, node: Node) -> Node | None:
 
 
 def fuse_layer_norm(graph: Graph, node: Node) -> Node | None:
-    if found := match(node, _NORMALIZED):
-        x, epsilon = found["x"], number(found["epsilon"])
-        rank, axes = fake(x).ndim, found["axes"] or []
-        shape = list(fake(x).shape[rank - len(axes) :])
-        trailing = rank and sorted(axis % rank for axis in axes) == list(range(rank - len(axes), rank))
-        if axes and trailing and epsilon is not None and all(isinstance(size, int) for size in shape):
-            return graph.call(aten.layer_norm.default, x, shape, None, None, epsilon)
-    elif node.target in (mul, add) and not node.kwargs:
-        for norm, other in (node.args, node.args[::-1]):
-            if is_private(norm, aten.layer_norm.default) and len(norm.args) == 5 and real(other) is not None:
-                x, shape, weight, bias, epsilon = norm.args
-                if list(fake(other).shape) == list(shape) and fake(other).dtype == fake(x).dtype and bias is None:
-                    if node.target is add:
-                        return graph.call(norm.target, x, shape, weight, other, epsilon)
-                    if weight is None:
-                        return graph.call(norm.target, x, shape, other, None, epsilon)
-    return None
+    if not (found := match(node, _NORMALIZED)):
+        return None
+    x, axes, epsilon = found["x"], found["axes"], number(found["epsilon"])
+    rank = fake(x).ndim
+    if not axes or not rank or sorted(axis % rank for axis in axes) != list(range(rank - len(axes), rank)):
+        return None
+    shape = list(fake(x).shape[-len(axes) :])
+    fixed = epsilon is not None and all(isinstance(size, int) for size in shape)
+    return graph.call(aten.layer_norm.default, x, shape, None, None, epsilon) if fixed else None
+
+
+def fuse_norm_scale_and_bias(graph: Graph, node: Node) -> Node | None:
+    found = match(node, (node.target, (aten.layer_norm.default, "x", "shape", "weight", "bias", "epsilon"), "other"))
+    if node.target not in (mul, add) or not found or found["bias"] is not None or real(found["other"]) is None:
+        return None
+    x, shape, weight, other = (found[name] for name in ("x", "shape", "weight", "other"))
+    if (list(fake(other).shape), fake(other).dtype) != (list(shape), fake(x).dtype):
+        return None
+    if not any(is_private(each, aten.layer_norm.default) for each in node.args) or (node.target is mul and weight):
+        return None
+    affine = (other, None) if node.target is mul else (weight, other)
+    return graph.call(aten.layer_norm.default, x, shape, *affine, found["epsilon"])

@@ -74,12 +74,14 @@ class Graph:
 
     def finish(self) -> tuple[GraphModule, list[Constant]]:
         """A module that takes the inputs and then the constants, which plans and tiers can therefore share."""
-        lifted, copies, constants = torch.fx.Graph(), {}, []
+        lifted, constants = torch.fx.Graph(), []
+        copies: dict[Node, Node] = {}
         for node in self.inputs + self.fx.find_nodes(op="get_attr"):
             copies[node] = lifted.placeholder(f"given{len(copies)}")
-            copies[node].meta["val"] = fake(node)
             if node.op == "get_attr":
-                constants.append(Constant(node.meta["constant"], node.meta.get("packing")))
+                # Compiled code assumes the strides that it was shown, and constants are loaded contiguous.
+                value, packing = node.meta["constant"], node.meta.get("packing")
+                constants.append(Constant(value if packing else value.contiguous(), packing))
         for node in self.fx.nodes:
             if node not in copies:
                 copies[node] = lifted.node_copy(node, copies.__getitem__)

@@ -34,9 +34,11 @@ _LOSE_NAN = ("relu", "hardtanh", "leaky_relu", "gelu")
 MAX_TIMED_WORK = 1 << 26
 
 
-@torch.library.register_fake("mkldnn::_convolution_pointwise.binary")
 def _fake_convolution_with_sum(x: Tensor, other: Tensor, *rest: Any) -> Tensor:
     return torch.empty_like(other, memory_format=torch.channels_last)
+
+
+torch.library.register_fake("mkldnn::_convolution_pointwise.binary", _fake_convolution_with_sum)
 
 
 def lower_to_onednn(graph: Graph, bounds: Bounds, stack: int) -> None:

@@ -16,6 +16,7 @@ from graphmill.formats.onnx.protos import (
     shape_of,
     subgraphs,
 )
+from graphmill.program.descs import UNKNOWN_SIZE
 from graphmill.program.errors import InvalidModel
 
 # Inference copies every name in scope for each subgraph. Past this many, checking is left to the engine.
@@ -27,12 +28,13 @@ _TYPE_FAULT = re.compile(r"TypeInferenceError|(inconsistent|unsupported) type")
 
 
 def inferred(model: ModelProto) -> GraphProto:
-    """A copy of the graph whose outputs have inferred shapes. Declared ones go stale, so only the inputs' count."""
+    """A copy of the graph with inferred shapes. Declared ones go stale, so they only fill what inference leaves open."""
     versions = {each.domain: each.version for each in model.opset_import}
     nodes = list(nodes_within(model.graph.node))
     if faults := [fault for node in nodes if (fault := _arity_fault(node, versions[node.domain]))]:
         raise InvalidModel.listing(faults)  # inference takes these for granted
     declared = [[shape_of(each.type) for each in inner.output] for node in nodes for inner in subgraphs(node)]
+    declared_outputs = [shape_of(each.type) for each in model.graph.output]
 
     _forget_shapes(model.graph, inputs_kept=len(model.graph.input))
     for node in nodes:
@@ -44,6 +46,9 @@ def inferred(model: ModelProto) -> GraphProto:
     except LIBRARY_ERRORS as error:
         raise InvalidModel(f"the model is not valid ONNX: {reason_of(error)}") from error
 
+    for output, shape in zip(graph.output, declared_outputs, strict=True):
+        if shape and shape_of(output.type) is None:
+            _fill_gaps(output.type, (UNKNOWN_SIZE, *shape[1:]))  # the batch is what goes stale most
     # A loop of zero steps has nothing but these to give its empty outputs a shape.
     for inner, shapes in zip(graphs_within(graph)[1:] if declared else [], declared, strict=True):
         for output, shape in zip(inner.output, shapes, strict=True):

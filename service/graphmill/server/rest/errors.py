@@ -12,7 +12,7 @@ STATUSES: dict[type, int] = {
     errors.InvalidRequest: 400,
     errors.NotFound: 404,
     errors.TooLarge: 413,
-    errors.Overloaded: 503,
+    errors.Overloaded: 429,
     errors.Unavailable: 503,
     errors.DeadlineExceeded: 504,
     errors.GraphmillError: 500,
