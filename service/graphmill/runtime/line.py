@@ -125,6 +125,9 @@ class Line:
 
 
 class _Connection(Channel[Answer, Request]):
+    # If a busy turn's requests left together, the front end and the worker would take turns at being idle.
+    most_per_write = 16
+
     def __init__(self, line: Line) -> None:
         super().__init__(ANSWERS)
         self.line = line

@@ -1,6 +1,7 @@
 """Requests and answers on the data socket between a front end and a worker."""
 
 import asyncio
+import sys
 from collections.abc import Callable, Sequence
 
 import msgspec
@@ -35,7 +36,9 @@ class Answer(msgspec.Struct, array_like=True, gc=False):
 
 
 class Channel[In: (Request, Answer), Out: (Request, Answer)](Framed):
-    """Used from one event loop. What is sent during one turn of it leaves in one write."""
+    """Used from one event loop. What is sent during one turn of it leaves together, `most_per_write` at a time."""
+
+    most_per_write = sys.maxsize
 
     def __init__(self, decoder: msgspec.msgpack.Decoder[tuple[list[In], bool]]) -> None:
         super().__init__()
@@ -60,6 +63,8 @@ class Channel[In: (Request, Answer), Out: (Request, Answer)](Framed):
         if not self._outgoing:
             self._call_soon(self.flush)
         self._outgoing.append(item)
+        if len(self._outgoing) >= self.most_per_write:
+            self.flush()
 
     def flush(self) -> None:
         items, self._outgoing = self._outgoing, []

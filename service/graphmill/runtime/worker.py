@@ -26,7 +26,7 @@ from graphmill.runtime.child import attach
 from graphmill.runtime.lanes import Threads
 from graphmill.runtime.rpc import Failure, Peer, spawn
 from graphmill.runtime.scheduler import Hosted, Job, Scheduler, failure_of
-from graphmill.runtime.traffic import LARGE_BYTES, REQUESTS, Answer, Channel, Request
+from graphmill.runtime.traffic import REQUESTS, Answer, Channel, Request
 
 log = logging.getLogger("graphmill.runtime.worker")
 
@@ -61,9 +61,6 @@ class Worker:
             if hosted.requests >= setup.max_queued_requests or hosted.bytes >= setup.max_queued_bytes:
                 channel.send(Answer(request.id, [], 0, self.full(hosted)))
                 continue
-            if request.size < LARGE_BYTES:
-                for tensor in request.tensors:  # it lies at any offset of its frame, and kernels assume alignment
-                    tensor.data = memoryview(tensor.data.tobytes())
             hosted.last_used = now
             hosted.requests += 1
             hosted.bytes += request.size
