@@ -41,7 +41,7 @@ def test_agrees_with_the_standard_library(datatype, shape):
     np.testing.assert_array_equal(comparable(unpacked(datatype.protocol, shape, msgspec.Raw(text))), comparable(array))
 
 
-def test_floats_are_written_short_and_strict():
+def test_floats_are_written_in_strict_json():
     array = np.array([0.5, -0.0, np.nan, np.inf, -np.inf], np.float32)
     assert unpack_json(from_array("x", array)) == b'[0.5,-0.0,"NaN","Infinity","-Infinity"]'
 

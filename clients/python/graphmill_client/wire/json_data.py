@@ -12,10 +12,9 @@ from typing import Any, Literal
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from graphmill_client.wire.datatypes import BY_PROTOCOL
-from graphmill_client.wire.tensors import RawTensor, WireError, element_count, pack_strings, unpack_strings
+from graphmill_client.wire.tensors import RawTensor, WireError, element_count, pack_strings, to_array, unpack_strings
 
 PIECE_BYTES = 1 << 16
 PIECE_ELEMENTS = 1 << 13
@@ -28,6 +27,7 @@ _STRUCT_CODES = {
     "INT64": "q", "FP16": "e", "FP32": "f", "FP64": "d",
 }  # fmt: skip
 _FLOATS = frozenset({"FP16", "BF16", "FP32", "FP64"})
+_NON_FINITE_NAMES = {str(float(name)): name for name in NON_FINITE}
 _BF16_OVERFLOW = 2.0**128 - 2.0**119  # halfway from the largest value to the next power of two
 _WHITESPACE = b" \t\r\n"
 _ALL_BUT_STRUCTURE = bytes(set(range(256)) - set(b"[],"))
@@ -35,6 +35,7 @@ _BRACKETS_TO_SPACES = bytes.maketrans(b"[]", b"  ")
 # The closing quote is optional so that an unfinished string is scanned once.
 _STRING = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)', re.DOTALL)
 
+_encode = msgspec.json.Encoder().encode
 _decode_floats = msgspec.json.Decoder(list[float]).decode
 _decode_integers = msgspec.json.Decoder(list[int]).decode
 _decode_booleans = msgspec.json.Decoder(list[bool]).decode
@@ -67,11 +68,14 @@ def unpack_json(tensor: RawTensor) -> bytes:
             return msgspec.json.encode([element.decode() for element in unpack_strings(tensor.data)])
         except UnicodeDecodeError:
             raise WireError("holds bytes that are not UTF-8 text, which JSON cannot carry: use binary data") from None
-    array = np.frombuffer(tensor.data, BY_PROTOCOL[tensor.datatype].numpy)
-    if len(array) <= PIECE_ELEMENTS:
-        return _numbers_text(array)
-    starts = range(0, len(array), PIECE_ELEMENTS)
-    pieces = [_numbers_text(array[start : start + PIECE_ELEMENTS])[1:-1] for start in starts]
+    if tensor.datatype == "BF16":
+        numbers = to_array(tensor).astype(np.float32).ravel().data
+    else:
+        numbers = tensor.data.cast(_STRUCT_CODES[tensor.datatype])  # type: ignore[call-overload]
+    if len(numbers) <= PIECE_ELEMENTS:
+        return _numbers_text(numbers.tolist())
+    starts = range(0, len(numbers), PIECE_ELEMENTS)
+    pieces = [_numbers_text(numbers[start : start + PIECE_ELEMENTS].tolist())[1:-1] for start in starts]
     pieces[0], pieces[-1] = b"[" + pieces[0], pieces[-1] + b"]"
     return b",".join(pieces)
 
@@ -185,15 +189,9 @@ def _shown(text: bytes) -> str:
     return text[:40].decode(errors="replace")
 
 
-def _numbers_text(array: NDArray[Any]) -> bytes:
-    if array.itemsize == 2 and array.dtype.kind not in "iu":
-        array = array.astype(np.float32)
-    text = msgspec.json.encode(array.tolist())
-    if text.find(b"n") < 0:
+def _numbers_text(numbers: list[Any]) -> bytes:
+    text = _encode(numbers)
+    if b"n" not in text:
         return text
-    # Every non-finite number is written as null.
-    names = [
-        b'"Infinity"' if value > 0 else b'"-Infinity"' if value < 0 else b'"NaN"'
-        for value in array[~np.isfinite(array)].tolist()
-    ]
-    return text.replace(b"null", b"%b") % tuple(names)
+    # Every non-finite number was written as null.
+    return _encode([each if math.isfinite(each) else _NON_FINITE_NAMES[str(each)] for each in numbers])
