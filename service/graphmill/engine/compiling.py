@@ -14,11 +14,15 @@ import torch
 import torch._inductor.compile_fx
 from torch import Tensor
 from torch._inductor import ir, lowering, mkldnn_ir
+from torch._inductor.virtualized import V
 from torch.fx import GraphModule
 
 from graphmill.engine.plan_files import content_name
 
-OPTIONS = {
+mkldnn = torch.ops.mkldnn
+_CONVOLUTIONS = (mkldnn._convolution_pointwise.default, mkldnn._convolution_pointwise.binary)
+
+OPTIONS: dict[str, Any] = {
     "cpp.dynamic_threads": True,  # short runs get one thread and long ones all
     "compile_threads": 1,
     "emulate_precision_casts": True,  # a cast to 16 bits must round, even inside a fused kernel
@@ -32,7 +36,8 @@ OPTIONS = {
 def compile_graph(module: GraphModule, inputs: Sequence[Tensor], folder: Path) -> str:
     """Returns the name of the library in `folder`. Compiling may add guards to the symbols of `inputs`."""
     # Inductor's own lowering insists on a constant weight, which only its autotuner needs.
-    lowering.register_lowering(torch.ops.mkldnn._linear_pointwise.default)(_lower_linear)
+    lowering.register_lowering(mkldnn._linear_pointwise.default)(_lower_linear)
+    lowering.register_lowering(mkldnn._convolution_pointwise.binary)(_lower_convolution_with_sum)
     with tempfile.TemporaryDirectory(dir=folder) as scratch, torch.no_grad():
         options = {name: value for name, value in OPTIONS.items() if name in torch._inductor.list_options()}
         # On a CPU its patterns would fuse oneDNN's ops again, into forms that want constant weights.
@@ -45,6 +50,17 @@ def compile_graph(module: GraphModule, inputs: Sequence[Tensor], folder: Path) -
         name = content_name(library.read_bytes(), ".so")
         shutil.move(library, folder / name)
     return name
+
+
+def _lower_convolution_with_sum(*arguments: Any) -> Any:
+    """Adds into the other term when nothing else needs it, which spares memory traffic."""
+    node: Any = V.graph.current_node
+    x, other = node.args[:2]
+    # A reader that is not a convolution could be a view, or be fused into a later kernel.
+    spent = other is not x and all(user.target in _CONVOLUTIONS and user <= node for user in other.users)
+    in_place = spent and other.target in _CONVOLUTIONS
+    kind = mkldnn_ir.ConvolutionBinaryInplace if in_place else mkldnn_ir.ConvolutionBinary
+    return ir.TensorBox.create(kind.create(*arguments))
 
 
 def _lower_linear(*arguments: Any) -> Any:

@@ -30,6 +30,7 @@ _PLAIN_ACTIVATIONS = {
     aten.tanh.default: "tanh",
 }
 _LOSE_NAN = ("relu", "hardtanh", "leaky_relu", "gelu")
+BUSY_STACK = 24
 # Above this many multiplications a call's overhead no longer matters, and timing it would slow the build.
 MAX_TIMED_WORK = 1 << 26
 
@@ -51,7 +52,8 @@ def lower_to_onednn(graph: Graph, bounds: Bounds, stack: int) -> None:
 
 
 def _lower_linear(graph: Graph, bounds: Bounds, layer: Layer, stack: int) -> None:
-    rows = stack * math.prod(map(example_of, fake(layer.input).shape[:-1]))
+    # A batched plan's speed matters when its stacks are high, whatever the one that prompted it was.
+    rows = (max(stack, BUSY_STACK) if stack > 1 else 1) * math.prod(map(example_of, fake(layer.input).shape[:-1]))
     if fake(layer.input).ndim < 2 or not _packed_product_wins(rows, *layer.weight.shape):
         return
     last, activation = _with_activation(layer.node, bounds)
