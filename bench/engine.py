@@ -1,27 +1,24 @@
-"""Times public models on graphmill, in process and through a server, beside ONNX Runtime on the same cores.
+"""Times public models on graphmill beside their peer, ONNX Runtime or eager torch, on the same cores.
 
 Run it as `python -m bench.engine [MODEL ...]`, on a machine that is otherwise idle.
 """
 
 import argparse
 import functools
-import os
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
-
 import numpy as np
-import onnxruntime
 import tritonclient.grpc
 import tritonclient.http
 from tritonclient.utils import np_to_triton_dtype
 
 import graphmill
-from bench.models import MODELS, Feed, PublicModel
+from bench.models import MODELS
+from bench.models.sources import Call, Feed, PublicModel
 from graphmill.formats import files_at
 from graphmill.hardware import cpu_quota
 from tests.support.server import Server, wait_for
@@ -30,8 +27,6 @@ ROUNDS = 7
 ROUND_SECONDS = 0.4
 # Each runtime's threads spin for a while after a run, which would slow the next one down.
 REST_SECONDS = 0.15
-
-type Call = Callable[[Feed], list[np.ndarray]]
 
 
 def remote_call(protocol: object, address: str, model: str, outputs: list[str]) -> Call:
@@ -67,46 +62,44 @@ def median_milliseconds(calls: list[Callable[[], object]]) -> list[float]:
     return [1000 * statistics.median(own) for own in times]
 
 
-def rows_of(model: PublicModel, server: Server, device: str) -> Iterator[str]:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = cpu_quota(), 3
-    session = onnxruntime.InferenceSession(model.path(), options)
-    outputs = [output.name for output in session.get_outputs()]
-    server.upload(model.name, files_at([model.path()])).raise_for_status()
+def cells_of(model: PublicModel, server: Server | None, device: str) -> Iterator[list[str]]:
     with graphmill.load(model.path(), device=device) as local:
-        calls: list[Call] = [
-            functools.partial(session.run, None),
-            lambda feed: list(local.run(feed).values()),
-            remote_call(tritonclient.http, server.http, model.name, outputs),
-            remote_call(tritonclient.grpc, server.grpc, model.name, outputs),
-        ]
+        peer, outputs = model.peer(model.path()), [spec.name for spec in local.signature.outputs]
+        calls: list[Call] = [lambda feed: list(local.run(feed).values())]
+        if server:
+            server.upload(model.name, files_at([model.path()])).raise_for_status()
+            calls.append(remote_call(tritonclient.http, server.http, model.name, outputs))
+            calls.append(remote_call(tritonclient.grpc, server.grpc, model.name, outputs))
         for size, feed in model.feeds.items():
-            climb(calls[1], feed, lambda: local.executors().building)
-            climb(calls[2], feed, lambda: server.client.get(f"/v1/models/{model.name}/executors").json()["building"])
-            for call in calls[1:]:
-                for got, expected in zip(call(feed), calls[0](feed), strict=True):
-                    np.testing.assert_allclose(got, expected, rtol=1e-3, atol=1e-4)
+            climb(calls[0], feed, lambda: local.executors().building)
+            if server:
+                executors = f"/v1/models/{model.name}/executors"
+                climb(calls[1], feed, lambda path=executors: server.client.get(path).json()["building"])
+            for call in calls:
+                model.check(call(feed), peer(feed))
             before = local.executors().executors
-            theirs, *ours = median_milliseconds([functools.partial(call, feed) for call in calls])
+            theirs, *ours = median_milliseconds([functools.partial(call, feed) for call in (peer, *calls)])
             [tier] = {plan.tier for plan in local.executors().executors if plan not in before}
-            cells = [f"{each:.2f} ({each / theirs:.2f}x)" for each in ours]
-            yield " | ".join([model.name, size, tier, f"{theirs:.2f}", *cells])
-    server.client.delete(f"/v1/models/{model.name}")
+            yield [model.name, size, tier, f"{theirs:.2f}", *(f"{each:.2f} ({each / theirs:.2f}x)" for each in ours)]
+    if server:
+        server.client.delete(f"/v1/models/{model.name}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", choices=MODELS, help="all of them by default")
-    parser.add_argument("--device", default="cpu", help="graphmill's; ONNX Runtime stays on the CPU")
+    parser.add_argument("--device", default="cpu", help="graphmill's; the peer stays on the CPU")
+    parser.add_argument("--served", action="store_true", help="also through a server, which compiles each plan again")
     arguments = parser.parse_args()
-    print(f"Median ms, and its ratio to ONNX Runtime's, on {cpu_quota()} cores\n")
-    print("| model | input | tier | ONNX Runtime | in process | REST | gRPC |\n" + "|---" * 7 + "|")
+    columns = ["model", "input", "tier", "peer", "in process", *["REST", "gRPC"] * arguments.served]
+    print(f"Median ms, and its ratio to the peer's, on {cpu_quota()} cores\n")
+    print(f"| {' | '.join(columns)} |\n" + "|---" * len(columns) + "|")
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        server = stack.enter_context(Server(folder, "--device", arguments.device))
+        server = stack.enter_context(Server(folder, "--device", arguments.device)) if arguments.served else None
         for name in arguments.models or MODELS:
-            for row in rows_of(MODELS[name], server, arguments.device):
-                print(f"| {row} |", flush=True)
+            for cells in cells_of(MODELS[name], server, arguments.device):
+                print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
