@@ -13,7 +13,8 @@ from tests.support.tiers import noise, onnx_answers, onnx_text
 
 LOOKUP = onnx_text(
     """(int64[N] ids, int64[N] divisor) => (float[N, 256] y, int64[N] share) {
-        rows = Gather(table, ids)  mixed = Softmax<axis = 0>(rows)  y = MatMul(mixed, w)  share = Div(ids, divisor) }""",
+        rows = Gather(table, ids)  mixed = Softmax<axis = 0>(rows)  y = MatMul(mixed, w)
+        share = Div(ids, divisor) }""",
     table=(50, 256),
     w=(256, 256),
 )

@@ -99,7 +99,7 @@ class _Binder:
         desc, scope, where = self.program.blocks[index], outer.new_child(), f"block {index}"
         input_registers = [self.define(name, scope, where) for name in inputs]
         for var in desc.vars:
-            if var.role == "parameter":
+            if var.role in ("parameter", "state"):
                 self.parameters[self.define(var.name, scope, where)] = self.parameter(var)
         steps = [step for position, op in enumerate(desc.ops) if (step := self.step(op, position, index, scope))]
         output_registers = [self.look_up(name, scope, f"{where}: output") for name in outputs]

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import graphmill.ops
 from graphmill.ops.schema import Slot, read_schema
 
 CORE = "core"
@@ -49,7 +50,7 @@ _versions: dict[str, dict[int, Op]] = {}
 
 
 class Dialect:
-    """A family of ops that share a prefix. `graphmill.ops.<name>` holds their modules."""
+    """A family of ops that share a prefix. One package under `graphmill.ops` holds their modules."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -84,10 +85,8 @@ onnx = Dialect("onnx")
 @functools.cache
 def registry() -> dict[str, dict[int, Op]]:
     """Each op type's functions, by the version from which they apply."""
-    for dialect in (core, onnx):
-        package = importlib.import_module(f"graphmill.ops.{dialect.name}")
-        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            importlib.import_module(module.name)
+    for module in pkgutil.walk_packages(graphmill.ops.__path__, "graphmill.ops."):
+        importlib.import_module(module.name)
     return _versions
 
 

@@ -5,16 +5,13 @@ A fault is named by its path, as in `$.blocks[0].vars[1].dtype`.
 
 import math
 from collections.abc import Sequence
-from typing import Literal
 
-from graphmill.program.descs import UNKNOWN_SIZE, Block, Program, TensorAttr, VarDesc
+from graphmill.program.descs import UNKNOWN_SIZE, Block, Program, Role, TensorAttr, VarDesc
 from graphmill.program.errors import InvalidModel, did_you_mean
 from graphmill_client.wire.datatypes import BY_NAME, Datatype
 from graphmill_client.wire.tensors import WireError, unpack_strings
 
 MAX_RANK = 64
-
-type Role = Literal["input", "parameter", "temporary"]
 
 
 def fault(message: str, path: str) -> InvalidModel:

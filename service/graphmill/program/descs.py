@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 UNKNOWN_SIZE = -1
 
+Role = Literal["input", "parameter", "state", "temporary"]
+
 
 class BlockRef(msgspec.Struct, frozen=True, tag=True):
     """An attribute that is a sub-block, by its position in the program."""
@@ -35,8 +37,9 @@ class VarDesc(msgspec.Struct, frozen=True):
     name: str
     dtype: str | None = None  # NumPy's name, or "string"
     shape: tuple[int, ...] | None = None  # None when even the rank is unknown
-    role: Literal["input", "parameter", "temporary"] = "temporary"
-    data: bytes | None = None  # a parameter's value in the raw layout, unless it is among the weights
+    role: Role = "temporary"
+    data: bytes | None = None  # a parameter's value or a state's first one, raw, unless it is among the weights
+    next: str = ""  # for state: the variable whose value it has in the next request of a sequence
 
 
 class OpDesc(msgspec.Struct, frozen=True):

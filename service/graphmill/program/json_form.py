@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import msgspec
 
 from graphmill.program import declarations
-from graphmill.program.declarations import Role, fault
-from graphmill.program.descs import Attribute, Block, BlockRef, OpDesc, Program, Scalar, TensorAttr, VarDesc
+from graphmill.program.declarations import fault
+from graphmill.program.descs import Attribute, Block, BlockRef, OpDesc, Program, Role, Scalar, TensorAttr, VarDesc
 from graphmill.program.errors import InvalidModel
 from graphmill_client.wire.json_data import pack_json, unpack_json
 from graphmill_client.wire.tensors import RawTensor, WireError

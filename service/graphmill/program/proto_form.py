@@ -1,8 +1,8 @@
 """A program as the protobuf message `graphmill.v1.Program`."""
 
 from graphmill.program import declarations
-from graphmill.program.declarations import Role, fault
-from graphmill.program.descs import Attribute, Block, BlockRef, OpDesc, Program, Scalar, TensorAttr, VarDesc
+from graphmill.program.declarations import fault
+from graphmill.program.descs import Attribute, Block, BlockRef, OpDesc, Program, Role, Scalar, TensorAttr, VarDesc
 from graphmill_client.wire.generated import program_pb2 as pb
 
 _ROLES: dict[int, Role | None] = {

@@ -28,7 +28,7 @@ _TYPE_FAULT = re.compile(r"TypeInferenceError|(inconsistent|unsupported) type")
 
 
 def inferred(model: ModelProto) -> GraphProto:
-    """A copy of the graph with inferred shapes. Declared ones go stale, so they only fill what inference leaves open."""
+    """A copy of the graph with inferred shapes. Declared ones go stale, so they only fill what is left open."""
     versions = {each.domain: each.version for each in model.opset_import}
     nodes = list(nodes_within(model.graph.node))
     if faults := [fault for node in nodes if (fault := _arity_fault(node, versions[node.domain]))]:
