@@ -6,6 +6,7 @@ Run it as `python -m bench.engine [MODEL ...]`, on a machine that is otherwise i
 import argparse
 import functools
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -77,6 +78,8 @@ def cells_of(model: PublicModel, server: Server | None, device: str) -> Iterator
                 climb(calls[1], feed, lambda path=executors: server.client.get(path).json()["building"])
             for call in calls:
                 model.check(call(feed), peer(feed))
+            for note in local.executors().notes:
+                print(f"{model.name}: {note}", file=sys.stderr)
             before = local.executors().executors
             theirs, *ours = median_milliseconds([functools.partial(call, feed) for call in (peer, *calls)])
             [tier] = {plan.tier for plan in local.executors().executors if plan not in before}
@@ -85,21 +88,24 @@ def cells_of(model: PublicModel, server: Server | None, device: str) -> Iterator
         server.client.delete(f"/v1/models/{model.name}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", choices=MODELS, help="all of them by default")
-    parser.add_argument("--device", default="cpu", help="graphmill's; the peer stays on the CPU")
-    parser.add_argument("--served", action="store_true", help="also through a server, which compiles each plan again")
-    arguments = parser.parse_args()
-    columns = ["model", "input", "tier", "peer", "in process", *["REST", "gRPC"] * arguments.served]
-    print(f"Median ms, and its ratio to the peer's, on {cpu_quota()} cores\n")
+def print_table(models: list[PublicModel], device: str, *, served: bool) -> None:
+    columns = ["model", "input", "tier", "peer", "in process", *["REST", "gRPC"] * served]
+    print(f"Median ms, and its ratio to the peer's, on {device} with {cpu_quota()} cores\n")
     print(f"| {' | '.join(columns)} |\n" + "|---" * len(columns) + "|")
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        server = stack.enter_context(Server(folder, "--device", arguments.device)) if arguments.served else None
-        for name in arguments.models or MODELS:
-            for cells in cells_of(MODELS[name], server, arguments.device):
+        server = stack.enter_context(Server(folder, "--device", device)) if served else None
+        for model in models:
+            for cells in cells_of(model, server, device):
                 print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", choices=MODELS, help="all of them by default")
+    parser.add_argument("--served", action="store_true", help="also through a server, which compiles each plan again")
+    arguments = parser.parse_args()
+    print_table([MODELS[name] for name in arguments.models or MODELS], "cpu", served=arguments.served)
 
 
 if __name__ == "__main__":

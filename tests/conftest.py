@@ -18,6 +18,11 @@ def pytest_runtest_setup(item):
             pytest.skip("needs a CUDA device")
 
 
+@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """One server with default settings, shared by all tests: each uses model names of its own, and kills nothing."""

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from graphmill.ops.registry import registry
+from graphmill.ops.registry import find_op, registry
 from graphmill.program.descs import Block, Model, Program
 from graphmill_client.wire.datatypes import BY_NUMPY
 from tests.support.cases import assert_same, interpret
@@ -49,11 +49,11 @@ def plan_or_reason(model, feed, **order):
         return None
 
 
-def check_row(case, folder):
+def check_row(case, folder, device):
     if not can_travel(case):
         return
     feed, expected = case.feed(), case.oracle(case)
-    model = Prepared(case.model(), folder)
+    model = Prepared(case.model(), folder, device)
     if plan := plan_or_reason(model, feed):
         assert_same(model.run(plan, feed)[0], expected)
         other = variation(feed)
@@ -71,13 +71,19 @@ def test_every_op_has_a_row():
 
 @pytest.mark.parametrize("case", FIRST_ROWS[::3], ids=str)
 def test_some_rows_optimized_and_batched(case, tmp_path):
-    check_row(case, tmp_path)
+    check_row(case, tmp_path, "cpu")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", ALL_ROWS, ids=str)
-def test_all_rows_optimized_and_batched(case, tmp_path):
-    check_row(case, tmp_path)
+def test_all_rows_optimized_and_batched(case, tmp_path, device):
+    check_row(case, tmp_path, device)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("case", ALL_ROWS, ids=str)
+def test_all_rows_interpreted_on_a_gpu(case):
+    assert_same(interpret(case.model(), case.feed(), "cuda:0"), case.oracle(case))
 
 
 def side_by_side(models):
@@ -95,7 +101,14 @@ def side_by_side(models):
         ops += [msgspec.structs.replace(op, inputs=renamed(op.inputs), outputs=renamed(op.outputs)) for op in block.ops]
         weights |= dict(zip(renamed(own_weights), own_weights.values(), strict=True))
     block = Block(tuple(variables), tuple(ops))
-    return Model("program", Program(tuple(inputs), tuple(outputs), (block,), models[0].program.opsets), weights)
+    return Model("program", Program(tuple(inputs), tuple(outputs), (block,)), weights)
+
+
+def is_current(case):
+    """Whether it means the same at the latest version of its dialect."""
+    program = case.model().program
+    ops = [op.type for op in program.blocks[0].ops]
+    return len(program.blocks) == 1 and all(find_op(op, program.opsets) is find_op(op, {}) for op in ops)
 
 
 @pytest.mark.slow
@@ -103,16 +116,17 @@ def side_by_side(models):
 @pytest.mark.parametrize(
     "family", [name for name, cases in FAMILIES.items() if any(each.op in registry() for each in cases)]
 )
-def test_a_family_compiled_as_one_graph(family, tmp_path):
+def test_a_family_compiled_as_one_graph(family, tmp_path, device):
     cases = []
-    for case in {case.op: case for case in reversed(FAMILIES[family]) if case.opset == 23}.values():
+    for case in {
+        case.op: case for case in reversed(FAMILIES[family]) if is_current(case) and can_travel(case)
+    }.values():
         (folder := tmp_path / case.op).mkdir()
-        plain = can_travel(case) and len(case.model().program.blocks) == 1
-        if plain and plan_or_reason(Prepared(case.model(), folder), case.feed()):
+        if plan_or_reason(Prepared(case.model(), folder), case.feed()):
             cases.append(case)
     if not cases:
         pytest.skip("no row of it can be traced")
-    model = Prepared(side_by_side([case.model() for case in cases]), tmp_path)
+    model = Prepared(side_by_side([case.model() for case in cases]), tmp_path, device)
     feed = {f"{number}/{name}": array for number, case in enumerate(cases) for name, array in case.feed().items()}
     [answer] = model.run(model.plan(feed, tier="compiled"), feed)
     for case in cases:

@@ -42,7 +42,7 @@ def used(server, name):
     return {(plan["tier"], plan["batched"]) for plan in state(server, name)["executors"] if plan["runs"]}
 
 
-def test_a_bad_request_fails_alone_on_every_tier(tmp_path):
+def test_a_bad_request_fails_alone_on_every_tier(tmp_path, device):
     def one(seed):
         random = np.random.default_rng(seed)
         feed = {"ids": random.integers(-50, 50, 4), "divisor": random.integers(1, 9, 4)}
@@ -64,7 +64,7 @@ def test_a_bad_request_fails_alone_on_every_tier(tmp_path):
         worker.resume()
         list(answers)
 
-    with Server(tmp_path) as server, ThreadPoolExecutor(16) as pool:
+    with Server(tmp_path, "--device", device) as server, ThreadPoolExecutor(16) as pool:
         assert server.upload("lookup", LOOKUP).status_code == 201
         [worker] = server.children("worker")
         while not {("compiled", True), ("compiled", False)} <= used(server, "lookup"):

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import onnx.reference
 import onnxruntime
+import torch
 
 from graphmill.engine.binding import bind
 from graphmill.engine.interpreter import Interpreter
@@ -132,9 +133,10 @@ def as_bytes(array):
     )
 
 
-def interpret(model, feed):
+def interpret(model, feed, device="cpu"):
     inputs = [from_numpy(as_bytes(feed[name]).copy()) for name in model.program.inputs]
-    return [to_numpy(output) for output in Interpreter(bind_model(model)).run(inputs)]
+    inputs = [each.to(device) if isinstance(each, torch.Tensor) else each for each in inputs]
+    return [to_numpy(output) for output in Interpreter(bind_model(model), torch.device(device)).run(inputs)]
 
 
 TOLERANCES = {"float64": 1e-7, "float32": 1e-4, "float16": 4e-3, "bfloat16": 3e-2}

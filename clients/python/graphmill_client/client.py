@@ -49,7 +49,7 @@ class Client:
             if base.scheme not in ("http", "https") or not base.host or not 0 <= (base.port or 0) < 2**16:
                 raise ValueError
             base.raw_host.decode().encode("idna")  # as the resolver will
-        except httpx2.InvalidURL, ValueError:
+        except (httpx2.InvalidURL, ValueError):
             raise ClientError(f"expected a URL such as http://127.0.0.1:8000, got {url!r}") from None
         self.url = str(base.copy_with(username=None, password=None))
         self._http = httpx2.Client(base_url=base, timeout=httpx2.Timeout(timeout, connect=CONNECT_SECONDS))

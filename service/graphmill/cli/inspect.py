@@ -29,7 +29,7 @@ def inspect(
         raise typer.Exit(1)
 
 
-def _print(found: Inspection) -> None:
+def _print(found: "Inspection") -> None:
     from rich.filesize import decimal
 
     if found.format:

@@ -47,7 +47,7 @@ def models(
                 _print_model(model, report)
 
 
-def _print_list(listed: list[ModelDescription]) -> None:
+def _print_list(listed: "list[ModelDescription]") -> None:
     if not listed:
         say("No models are served. Add one with `graphmill push NAME PATH`.")
         return
@@ -65,7 +65,7 @@ def _print_list(listed: list[ModelDescription]) -> None:
     print_table(("name", "version", "format", "devices", "state", "created"), rows)
 
 
-def _print_model(model: ModelDescription, report: Executors) -> None:
+def _print_model(model: "ModelDescription", report: "Executors") -> None:
     _print_list([model])
     say(f"versions: {', '.join(map(str, model.versions))}")
     say()

@@ -20,13 +20,13 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")
 
 _NEXT_STEPS: dict[int, str] = {
     HTTPStatus.NOT_FOUND: "`graphmill models` lists what is served, and `graphmill push` adds a model",
-    HTTPStatus.CONTENT_TOO_LARGE: "`graphmill serve --help` lists the limits that can be raised",
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "`graphmill serve --help` lists the limits that can be raised",
     HTTPStatus.INTERNAL_SERVER_ERROR: "the server's log has the details",
 }
 
 
 @contextlib.contextmanager
-def connected(url: str) -> Iterator[Client]:
+def connected(url: str) -> Iterator["Client"]:
     from graphmill_client.client import Client
 
     with failing_plainly(), Client(url) as client:

@@ -46,7 +46,7 @@ def parse[M: Message](kind: type[M], data: bytes) -> M:
         raise errors.InvalidRequest(f"cannot read the message: {fault}") from None
 
 
-def _method_handler(method: MethodDescriptor, answer: Callable[..., Any]) -> grpc.RpcMethodHandler[Any, Any]:
+def _method_handler(method: MethodDescriptor, answer: Callable[..., Any]) -> "grpc.RpcMethodHandler[Any, Any]":
     request_class, reply_class = GetMessageClass(method.input_type), GetMessageClass(method.output_type)
     streams_in = method.client_streaming
 
