@@ -60,6 +60,7 @@ class Case:
     opset: int = 23
     outputs: int = 1
     oracle: Callable = onnx_runtime
+    version: int = 1  # of the op's own domain, for an op such as "ai.onnx.ml.Scaler" or "com.microsoft.Gelu"
 
     def __str__(self):
         return "-".join([self.op, str(self.opset), *self.attrs])
@@ -86,8 +87,9 @@ class Case:
 
     def onnx_model(self):
         helper, (inputs, outputs) = onnx.helper, self.names()
+        domain, _, op_type = self.op.removeprefix("onnx.").rpartition(".")
         graph = helper.make_graph(
-            [helper.make_node(self.op.removeprefix("onnx."), inputs, outputs, **self.attrs)],
+            [helper.make_node(op_type, inputs, outputs, domain=domain or None, **self.attrs)],
             "case",
             [
                 helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), [None] * array.ndim)
@@ -96,10 +98,13 @@ class Case:
             [helper.make_empty_tensor_value_info(name) for name in outputs],
             [onnx.numpy_helper.from_array(array, name) for name, array in self.constants().items()],
         )
-        return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", self.opset)])
+        model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", self.opset)])
+        if domain:
+            model.opset_import.add(domain=domain, version=self.version)
+        return model
 
     def model(self):
-        if self.op.startswith("onnx."):
+        if self.op.startswith(("onnx.", "ai.onnx.", "com.microsoft.")):
             return read_onnx(self.onnx_model())
         inputs, outputs = self.names()
         variables = [

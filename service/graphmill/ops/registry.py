@@ -80,6 +80,8 @@ class Dialect:
 
 core = Dialect(CORE)
 onnx = Dialect("onnx")
+ml = Dialect("ai.onnx.ml")
+microsoft = Dialect("com.microsoft")
 
 
 @functools.cache

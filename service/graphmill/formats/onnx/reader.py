@@ -65,7 +65,7 @@ def _settle_opsets(model: ModelProto) -> dict[str, int]:
             got = f"version {version}" if domain in imported else "no import of it"
             raise InvalidModel(f"expected opset {domain or 'ai.onnx'} in a version up to {known[domain][1]}, got {got}")
         model.opset_import.add(domain=domain, version=version)
-    return {DIALECT: imported[""]} if "" in used else {}
+    return {domain or DIALECT: imported[domain] for domain in sorted(used) if domain in known}
 
 
 def _settle_inputs(graph: GraphProto) -> None:
