@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError
 from pathlib import Path
 from typing import Any, Self
@@ -23,7 +23,7 @@ from graphmill.formats import files_at, read_upload
 from graphmill.hardware import cpu_quota
 from graphmill.program.errors import GraphmillError, InvalidRequest
 from graphmill.program.reports import ExecutorReport
-from graphmill_client.wire.tensors import WireError, from_array, to_array
+from graphmill_client.wire.tensors import RawTensor, WireError, from_array, to_array
 
 _BUILD = """
 import os, pathlib, sys
@@ -48,16 +48,34 @@ class LocalModel:
         self._cleanup.callback(self._executor.close)
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
-        """The outputs in the model's order. Strings come back as `bytes`."""
+        """The outputs in the model's order. Strings come back as `bytes`. Any state has its saved value."""
+        return self._step(inputs, self._executor.state.first)[0]
+
+    def sequence(self) -> Callable[[Mapping[str, ArrayLike]], dict[str, NDArray[Any]]]:
+        """A function like `run` that carries the model's state from each call to the next, for one thread at a time."""
+        state = self._executor.state.first
+
+        def step(inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+            nonlocal state
+            outputs, state = self._step(inputs, state)
+            return outputs
+
+        return step
+
+    def _step(
+        self, inputs: Mapping[str, ArrayLike], state: list[RawTensor]
+    ) -> tuple[dict[str, NDArray[Any]], list[RawTensor]]:
         try:
             tensors = self.signature.order_inputs([from_array(name, value) for name, value in inputs.items()])
         except WireError as error:
             raise InvalidRequest(str(error)) from error
+        tensors += state
         [answer] = self._executor.route(tensors).run([tensors])
         if isinstance(answer, GraphmillError):
             raise answer
+        outputs, state = self._executor.state.split(answer)
         # Copied, since an output may be a weight or an input itself, and the caller may write into it.
-        return {tensor.name: to_array(tensor).copy() for tensor in answer}
+        return {tensor.name: to_array(tensor).copy() for tensor in outputs}, state
 
     def executors(self) -> ExecutorReport:
         return self._executor.report()

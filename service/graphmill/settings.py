@@ -39,6 +39,8 @@ class Settings(BaseSettings):
     max_upload_bytes: Size = 16 * GIB
     max_queued_requests: int = Field(4096, ge=1)
     max_queued_bytes: Size = 2 * GIB
+    max_sequence_bytes: Size = 2 * GIB
+    sequence_idle_seconds: float = Field(300, gt=0)
     max_run_seconds: float = Field(600, gt=0)
     max_read_seconds: float = Field(300, gt=0)
     max_build_seconds: float = Field(1800, gt=0)

@@ -72,8 +72,8 @@ def test_a_bad_request_fails_alone_on_every_tier(tmp_path, device):
             for seed in range(8):
                 one(seed)
             wait_for(lambda: not state(server, "lookup")["building"], 500)
+            assert state(server, "lookup")["notes"] == []
         assert ("interpreted", False) in used(server, "lookup")
-        assert state(server, "lookup")["notes"] == []
         assert server.children("worker") == [worker]
 
         server.restart()

@@ -116,7 +116,7 @@ FAULTS = [
     (written(FLOATS | {"data": [1]}), "expected 2 elements", "$.blocks[0].vars[1].data"),
     (written(FLOATS | {"shape": [2**62, 2**62], "data": [1]}), "shape", "$.blocks[0].vars[1].data"),
     (written(FLOATS | {"dtype": "uint8", "data": [1, 256]}), "range of UINT8", "$.blocks[0].vars[1].data"),
-    (written(FLOATS | {"data": [1, 2], "role": "temporary"}), "only a parameter has", "$.blocks[0].vars[1]"),
+    (written(FLOATS | {"data": [1, 2], "role": "temporary"}), "only parameters and state have", "$.blocks[0].vars[1]"),
     (written({"role": "input"}), "is not in `inputs`", "$.blocks[0].vars[1]"),
     (written({"name": "x"}), "declared twice", "$.blocks[0].vars[1]"),
     (written(op={"attrs": {"a": None}}), "got `null`", "$.blocks[0].ops[0].attrs.a"),

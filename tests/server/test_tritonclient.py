@@ -103,9 +103,7 @@ def test_timeouts(triton):
 
 
 @protocols
-def test_sequences_and_shared_memory_are_refused_by_name(triton):
-    with pytest.raises(InferenceServerException, match="'sequence_id': sequences are not supported"):
-        triton.infer("front-negate", {"x": A[0]}, sequence_id=7)
+def test_shared_memory_is_refused_by_name(triton):
     output = triton.output("y")
     output.set_shared_memory("region", 8)
     with pytest.raises(InferenceServerException, match="output 'y': parameter 'shared_memory_"):

@@ -60,12 +60,13 @@ class NoPlan(Exception):
 
 
 class Prepared:
-    """`model` is an ONNX proto, or what a reader makes."""
+    """`model` is an ONNX proto, or what a reader makes. A feed ends with any state, and so does an answer."""
 
     def __init__(self, model, folder, device="cpu"):
         self.proto = model if isinstance(model, onnx.ModelProto) else None
         model = read_onnx(model) if self.proto else model
-        self.folder, self.device, self.outputs = folder, torch.device(device), model.program.outputs
+        self.folder, self.device = folder, torch.device(device)
+        self.outputs = (*model.program.outputs, *(var.next for var in model.program.blocks[0].vars if var.next))
         self.signature = save_prepared(model, folder)
 
     def plan(self, feed, tier="optimized", stack=1):

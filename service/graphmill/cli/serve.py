@@ -37,6 +37,8 @@ def serve(
     max_upload_bytes: Annotated[str | None, _limit("One upload.", "16GiB", "SIZE")] = None,
     max_queued_requests: Annotated[int | None, _limit("Waiting for one model on one device.", "4096", "COUNT")] = None,
     max_queued_bytes: Annotated[str | None, _limit("Waiting for one model on one device.", "2GiB", "SIZE")] = None,
+    max_sequence_bytes: Annotated[str | None, _limit("One model's state on one device.", "2GiB", "SIZE")] = None,
+    sequence_idle_seconds: Annotated[float | None, _limit("Silence that ends a sequence.", "300", "SECONDS")] = None,
     max_run_seconds: Annotated[float | None, _limit("One run of a model.", "600", "SECONDS")] = None,
     max_read_seconds: Annotated[float | None, _limit("Reading one upload.", "300", "SECONDS")] = None,
     max_build_seconds: Annotated[float | None, _limit("Building one plan.", "1800", "SECONDS")] = None,

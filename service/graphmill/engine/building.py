@@ -45,10 +45,10 @@ def build_plan(folder: Path) -> None:
     """Reads the folder's order, and leaves either a plan or the reason why there is none."""
     torch.set_num_threads(1)
     order = msgspec.msgpack.decode((folder / plan_files.ORDER_FILE).read_bytes(), type=Order)
-    bound, signature = open_prepared(folder.parents[2])
+    bound, inputs, _ = open_prepared(folder.parents[2])
     interpreter = Interpreter(bound, torch.device(order.device))
     try:
-        desc = write_plan(trace_and_optimize(interpreter, signature.inputs, order), order, folder)
+        desc = write_plan(trace_and_optimize(interpreter, inputs, order), order, folder)
     except (OSError, MemoryError):
         raise  # not the plan's fault, so a later try may succeed
     except Exception as error:

@@ -39,14 +39,14 @@ class Executor:
     """
 
     def __init__(self, folder: Path, device: str, threads: int, build: Build) -> None:
-        bound, self.signature = open_prepared(folder)
+        bound, self.inputs, self.state = open_prepared(folder)
         self.interpreter = Interpreter(bound, torch.device(device))
         self.ladder = Ladder(folder, self.interpreter, threads, build)
         self.routes: dict[Shapes, Route] = {}
         self.interpreted_runs = 0
 
     def route(self, inputs: Request) -> "Route":
-        """The same object for all requests of one signature. `inputs` are checked, and in the model's order."""
+        """The same object for all requests of one signature. `inputs` are checked, in order, and end with any state."""
         shapes = tuple([tensor.shape for tensor in inputs])
         if (route := self.routes.get(shapes)) is None:
             if len(self.routes) >= MAX_ROUTES:
@@ -55,7 +55,7 @@ class Executor:
         return route
 
     def report(self) -> ExecutorReport:
-        ladder, device, inputs = self.ladder, str(self.interpreter.device), self.signature.inputs
+        ladder, device, inputs = self.ladder, str(self.interpreter.device), self.inputs
         with ladder.lock:
             plans, building, notes = ladder.plans, len(ladder.pending), list(ladder.notes.values())
             builds = [(*kind, *totals) for kind, totals in ladder.builds.items()]

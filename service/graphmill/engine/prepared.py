@@ -9,10 +9,11 @@ import safetensors.torch
 
 from graphmill.engine.binding import BoundProgram, bind
 from graphmill.engine.inference import infer_signature, signature_faults
+from graphmill.engine.state import State, expose_state
 from graphmill.ops.values import from_numpy
 from graphmill.program.descs import Model, Program
 from graphmill.program.errors import InvalidModel
-from graphmill.program.signature import Signature
+from graphmill.program.signature import Signature, TensorSpec
 
 PROGRAM_FILE = "program.msgpack"
 WEIGHTS_FILE = "weights.safetensors"
@@ -23,7 +24,8 @@ def save_prepared(model: Model, folder: Path) -> Signature:
     weights = {name: np.require(array, requirements="C") for name, array in model.weights.items()}
     faults = signature_faults(model.program)
     try:
-        bound = bind(model.program, {name: from_numpy(array) for name, array in weights.items()})
+        bound = bind(model.program, tensors := {name: from_numpy(array) for name, array in weights.items()})
+        expose_state(bound, tensors)
     except InvalidModel as error:
         faults.insert(0, str(error))
     if faults:
@@ -36,8 +38,11 @@ def save_prepared(model: Model, folder: Path) -> Signature:
     return signature
 
 
-def open_prepared(folder: Path) -> tuple[BoundProgram, Signature]:
+def open_prepared(folder: Path) -> tuple[BoundProgram, tuple[TensorSpec, ...], State]:
+    """The program as the tiers run it, and its inputs, which end with its state."""
     content = (folder / PROGRAM_FILE).read_bytes()
     program, signature, names = msgspec.msgpack.decode(content, type=tuple[Program, Signature, list[str]])
     numbered = safetensors.torch.load_file(folder / WEIGHTS_FILE)
-    return bind(program, {names[int(number)]: weight for number, weight in numbered.items()}), signature
+    weights = {names[int(number)]: weight for number, weight in numbered.items()}
+    bound, state = expose_state(bind(program, weights), weights)
+    return bound, signature.inputs + state.specs, state

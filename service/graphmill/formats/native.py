@@ -29,11 +29,14 @@ def read(name: str, upload: Upload) -> Model:
     wanted = {var.name for var in main.vars if var.role != "input" and var.data is None and var.name not in written}
     weights = _read_weights(upload, wanted)
     absent = wanted - weights.keys()
-    if missing := [var.name for var in main.vars if var.role == "parameter" and var.name in absent]:
+    if missing := [var.name for var in main.vars if var.role != "temporary" and var.name in absent]:
         raise InvalidModel(
             f"no `data` and no .safetensors file gives the parameters {some_of(missing)}{_suspects(upload)}"
         )
-    variables = [msgspec.structs.replace(var, role="parameter") if var.name in weights else var for var in main.vars]
+    variables = [
+        msgspec.structs.replace(var, role="parameter") if var.role == "temporary" and var.name in weights else var
+        for var in main.vars
+    ]
     blocks = (msgspec.structs.replace(main, vars=tuple(variables)), *others)
     return Model("program", msgspec.structs.replace(program, blocks=blocks), weights)
 

@@ -60,6 +60,7 @@ def variable(
     shape: tuple[int, ...] | None,
     role: Role | None,
     data: bytes | None,
+    following: str,
     *,
     is_input: bool,
     path: str,
@@ -69,14 +70,16 @@ def variable(
     if dtype is not None:
         datatype_named(dtype, path)
     check_shape(shape or (), UNKNOWN_SIZE, path)
-    role = role or ("input" if is_input else "temporary" if data is None else "parameter")
+    role = role or ("input" if is_input else "state" if following else "temporary" if data is None else "parameter")
+    if bool(following) != (role == "state"):
+        raise fault(f"variable {name!r} has the role {role!r}, but state, and only state, has a `next`", path)
     if is_input != (role == "input"):
         raise fault(f"variable {name!r} has the role {role!r}, but is {'' if is_input else 'not '}in `inputs`", path)
     if data is not None:
-        if role != "parameter":
-            raise fault(f"only a parameter has `data`, but variable {name!r} has the role {role!r}", path)
+        if role not in ("parameter", "state"):
+            raise fault(f"only parameters and state have `data`, but variable {name!r} has the role {role!r}", path)
         tensor_literal(dtype, shape, data, path)
-    return VarDesc(name, dtype, shape, role, data)
+    return VarDesc(name, dtype, shape, role, data, following)
 
 
 def slots(named: dict[str, Sequence[str]]) -> tuple[str, ...] | dict[str, str | tuple[str, ...]]:

@@ -28,6 +28,7 @@ class _Var(_Written):
     shape: tuple[_Int64, ...] | None = None
     role: Role | None = None
     data: msgspec.Raw = _NO_DATA
+    next: str = ""
 
 
 class _Text(_Written):
@@ -110,7 +111,7 @@ def _read_block(block: _Block, inputs: set[str], path: str) -> Block:
 
 def _read_var(var: _Var, is_input: bool, path: str) -> VarDesc:
     data = _read_data(var, path) if len(var.data) and bytes(memoryview(var.data)[:4]) != b"null" else None
-    return declarations.variable(var.name, var.dtype, var.shape, var.role, data, is_input=is_input, path=path)
+    return declarations.variable(var.name, var.dtype, var.shape, var.role, data, var.next, is_input=is_input, path=path)
 
 
 def _read_data(tensor: _Var | _Object, path: str) -> bytes:
@@ -150,7 +151,7 @@ def _read_scalar(value: Scalar | _Text) -> Scalar:
 
 def _write_var(var: VarDesc) -> _Var:
     data = _NO_DATA if var.data is None else _write_data(TensorAttr(var.dtype or "", var.shape or (), var.data))
-    return _Var(var.name, var.dtype, var.shape, "parameter" if var.role == "parameter" else None, data)
+    return _Var(var.name, var.dtype, var.shape, "parameter" if var.role == "parameter" else None, data, var.next)
 
 
 def _write_data(tensor: TensorAttr) -> msgspec.Raw:

@@ -10,6 +10,7 @@ _ROLES: dict[int, Role | None] = {
     pb.VarDesc.ROLE_INPUT: "input",
     pb.VarDesc.ROLE_PARAMETER: "parameter",
     pb.VarDesc.ROLE_TEMPORARY: "temporary",
+    pb.VarDesc.ROLE_STATE: "state",
 }
 _SCALAR_FIELDS = {bool: "bool_value", int: "int_value", float: "float_value", str: "string_value"}
 
@@ -50,7 +51,7 @@ def _read_var(var: pb.VarDesc, is_input: bool, path: str) -> VarDesc:
     dtype = var.dtype if var.HasField("dtype") else None
     shape = tuple(var.shape.dims) if var.HasField("shape") else None
     data = var.data if var.HasField("data") else None
-    return declarations.variable(var.name, dtype, shape, _ROLES[var.role], data, is_input=is_input, path=path)
+    return declarations.variable(var.name, dtype, shape, _ROLES[var.role], data, var.next, is_input=is_input, path=path)
 
 
 def _read_op(op: pb.OpDesc, path: str) -> OpDesc:
@@ -84,7 +85,7 @@ def _read_scalar(attribute: pb.Attribute, path: str) -> Scalar:
 def _write_var(var: VarDesc) -> pb.VarDesc:
     shape = None if var.shape is None else pb.VarDesc.Shape(dims=var.shape)
     role = pb.VarDesc.Role.Value(f"ROLE_{var.role.upper()}")
-    return pb.VarDesc(name=var.name, dtype=var.dtype, shape=shape, role=role, data=var.data)
+    return pb.VarDesc(name=var.name, dtype=var.dtype, shape=shape, role=role, data=var.data, next=var.next)
 
 
 def _write_op(op: OpDesc) -> pb.OpDesc:

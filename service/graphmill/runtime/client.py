@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import signal
 import socket
+import zlib
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
@@ -20,7 +21,7 @@ from graphmill.runtime.child import attach
 from graphmill.runtime.line import Done, Line
 from graphmill.runtime.rpc import Peer, spawn
 from graphmill.runtime.tally import Durations, Series
-from graphmill.runtime.traffic import Request
+from graphmill.runtime.traffic import Request, Step
 from graphmill.settings import Settings
 from graphmill_client.wire.tensors import RawTensor
 
@@ -68,7 +69,13 @@ class Runtime:
         return find_in(self.models, name, version)
 
     def submit(
-        self, model: Served, inputs: Sequence[RawTensor], outputs: Sequence[int] | None, deadline: float, done: Done
+        self,
+        model: Served,
+        inputs: Sequence[RawTensor],
+        outputs: Sequence[int] | None,
+        deadline: float,
+        step: Step | None,
+        done: Done,
     ) -> None:
         """Calls `done` once, later, with the outputs at those positions (None means all).
 
@@ -82,9 +89,10 @@ class Runtime:
         for tensor in inputs:
             size += len(tensor.data)
         devices = model.devices
-        line = self._lines[devices[0]] if len(devices) == 1 else self._least_busy(devices)
+        line = self._lines[devices[0]] if len(devices) == 1 else self._choose_line(devices, step)
+        number = next(self._ids)
         line.submit(
-            Request(next(self._ids), inputs, size, model.content, model.name, model.version, outputs, deadline), done
+            Request(number, inputs, size, model.content, model.name, model.version, outputs, deadline, step), done
         )
 
     async def add_model(self, name: str, files: dict[str, Path], options: ModelOptions) -> Served:
@@ -122,7 +130,9 @@ class Runtime:
         """The registry's `describe_ops()`, as a JSON array."""
         return await self._supervisor.call(messages.ListOps())
 
-    def _least_busy(self, devices: tuple[str, ...]) -> Line:
+    def _choose_line(self, devices: tuple[str, ...], step: Step | None) -> Line:
+        if step:  # every front end must find the worker that holds the sequence
+            return self._lines[devices[zlib.crc32(str(step.sequence).encode()) % len(devices)]]
         return min((self._lines[device] for device in devices), key=lambda line: (not line.open, len(line.pending)))
 
     async def _publish(self, call: messages.Publish) -> None:

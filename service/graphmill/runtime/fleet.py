@@ -96,6 +96,8 @@ class DeviceWorker(Counted):
             self.listener.fileno(),
             settings.max_queued_requests,
             settings.max_queued_bytes,
+            settings.max_sequence_bytes,
+            settings.sequence_idle_seconds,
             settings.max_run_seconds,
             settings.stuck_seconds,
         )

@@ -26,6 +26,8 @@ class WorkerSetup(msgspec.Struct):
     listener_fd: int
     max_queued_requests: int
     max_queued_bytes: int
+    max_sequence_bytes: int
+    sequence_idle_seconds: float
     max_run_seconds: float
     stuck_seconds: float
 

@@ -18,6 +18,7 @@ from graphmill.program.errors import DeadlineExceeded, GraphmillError
 from graphmill.runtime.backlog import Backlog
 from graphmill.runtime.lanes import Lane, Threads
 from graphmill.runtime.rpc import Failure, spawn
+from graphmill.runtime.sequences import Sequences
 from graphmill.runtime.tally import Durations, Series
 from graphmill.runtime.traffic import Answer, Channel, Request
 from graphmill_client.wire.tensors import RawTensor
@@ -40,6 +41,7 @@ class Hosted:
 
     def __init__(self, scheduler: Scheduler) -> None:
         self.executor: Executor | None = None
+        self.sequences: Sequences[Job] | None = None  # for a model with state
         self.parked: list[Job] = []  # until it is loaded
         self.lane: Lane[Group, Job] = Lane(scheduler.threads, _batch_size, scheduler.run_on_lane)
         self.requests = self.bytes = 0  # accepted and not yet answered
@@ -67,6 +69,12 @@ class Scheduler:
         self._alone = asyncio.Lock()
 
     def schedule(self, executor: Executor, job: Job) -> None:
+        if sequences := job.hosted.sequences:
+            sequences.admit(job)
+        else:
+            self.start(executor, job)
+
+    def start(self, executor: Executor, job: Job) -> None:
         request = job.request
         try:
             route = executor.route(request.tensors)
@@ -84,6 +92,15 @@ class Scheduler:
             self.answer(job, failure_of(error))
 
     def answer(self, job: Job, outcome: Outcome) -> None:
+        if sequences := job.hosted.sequences:
+            try:
+                outputs = sequences.finish(job, outcome if isinstance(outcome, list) else None)
+                outcome = outputs if isinstance(outcome, list) else outcome
+            except GraphmillError as error:
+                outcome = Failure.of(error)
+        self.send(job, outcome)
+
+    def send(self, job: Job, outcome: Outcome) -> None:
         request, hosted = job.request, job.hosted
         hosted.requests -= 1
         hosted.bytes -= request.size

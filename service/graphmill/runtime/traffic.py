@@ -15,6 +15,14 @@ LARGE_BYTES = 1 << 15
 _NO_DATA = memoryview(b"")
 
 
+class Step(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """A request's place in a sequence."""
+
+    sequence: int | str
+    start: bool
+    end: bool
+
+
 class Request(msgspec.Struct, array_like=True, gc=False):
     id: int
     tensors: Sequence[RawTensor]
@@ -24,6 +32,7 @@ class Request(msgspec.Struct, array_like=True, gc=False):
     version: int
     outputs: Sequence[int] | None
     deadline: float
+    step: Step | None = None
     crashes: int = 0  # that it was caught in
 
 
@@ -73,10 +82,14 @@ class Channel[In: (Request, Answer), Out: (Request, Answer)](Framed):
 
     def write(self, items: list[Out]) -> None:
         try:
-            small = [item for item in items if item.size < LARGE_BYTES]
-            frames: list[Payload] = [self._encode((small, False))]
-            if len(small) < len(items):
-                frames += [frame for item in items if item.size >= LARGE_BYTES for frame in self._large_frames(item)]
+            # In their order, which is also that of a sequence's requests.
+            frames: list[Payload] = []
+            start = 0
+            for at in [at for at, item in enumerate(items) if item.size >= LARGE_BYTES]:
+                frames += [self._encode((items[start:at], False)), *self._large_frames(items[at])]
+                start = at + 1
+            if start < len(items) or not items:
+                frames.append(self._encode((items[start:], False)))
         except Exception as error:
             if len(items) == 1:
                 self.unsendable(items[0], error)

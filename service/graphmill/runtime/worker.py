@@ -26,6 +26,7 @@ from graphmill.runtime.child import attach
 from graphmill.runtime.lanes import Threads
 from graphmill.runtime.rpc import Failure, Peer, spawn
 from graphmill.runtime.scheduler import Hosted, Job, Scheduler, failure_of
+from graphmill.runtime.sequences import Sequences
 from graphmill.runtime.traffic import REQUESTS, Answer, Channel, Request
 
 log = logging.getLogger("graphmill.runtime.worker")
@@ -91,6 +92,8 @@ class Worker:
                 self.scheduler.answer(job, failure)
             return failure
         else:
+            if executor.state.specs:
+                hosted.sequences = self.sequences_of(executor)
             for job in hosted.parked:
                 self.scheduler.schedule(executor, job)
             if self.hosted.get(content) is not hosted:
@@ -99,6 +102,15 @@ class Worker:
         finally:
             hosted.parked = []
             del self.loading[hosted]
+
+    def sequences_of(self, executor: Executor) -> Sequences[Job]:
+        return Sequences(
+            executor.state,
+            self.setup.sequence_idle_seconds,
+            self.setup.max_sequence_bytes,
+            run=functools.partial(self.scheduler.start, executor),
+            refuse=lambda job, error: self.scheduler.send(job, Failure.of(error)),
+        )
 
     async def open(self, content: str, rebuild: bool = False) -> Executor:
         folder = Path(await self.supervisor.call(messages.Locate(content, rebuild)))

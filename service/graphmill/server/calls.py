@@ -10,6 +10,7 @@ from graphmill.program.errors import GraphmillError
 from graphmill.runtime.catalog import Served
 from graphmill.runtime.client import Runtime
 from graphmill.runtime.tally import Series
+from graphmill.runtime.traffic import Step
 from graphmill.server.classification import classify
 from graphmill.server.errors import as_public
 from graphmill.server.fitting import Fit
@@ -29,6 +30,7 @@ class Call[Reply]:
     protocol: ClassVar[str]
     model: Served | None = None
     seconds = math.inf  # the time allowed, which `decode` may lower
+    step: Step | None = None  # set by `decode`
     fit: Fit  # set by `decode`
 
     def __init__(self, runtime: Runtime, done: Callable[[Reply | GraphmillError], None]) -> None:
@@ -72,7 +74,7 @@ class Call[Reply]:
         assert self.model is not None
         if (order := self.fit.order) is not None:
             inputs = [inputs[position] for position in order]
-        self.runtime.submit(self.model, inputs, self.fit.outputs, self.started + self.seconds, self._answer)
+        self.runtime.submit(self.model, inputs, self.fit.outputs, self.started + self.seconds, self.step, self._answer)
 
     def _answer(self, outputs: list[RawTensor] | GraphmillError) -> None:
         if isinstance(outputs, GraphmillError):

@@ -8,7 +8,15 @@ from graphmill.program.signature import TensorSpec
 from graphmill.runtime.client import Runtime
 from graphmill.server.lookup import find
 
-EXTENSIONS = ["binary_tensor_data", "classification", "model_repository", "parameters", "statistics"]
+EXTENSIONS = [
+    "binary_tensor_data",
+    "classification",
+    "model_repository",
+    "parameters",
+    "sequence",
+    "sequence(string_id)",
+    "statistics",
+]
 
 
 class ServerMetadata(TypedDict):

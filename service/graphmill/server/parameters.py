@@ -5,18 +5,28 @@ from collections.abc import Mapping
 from typing import Any
 
 from graphmill.program.errors import InvalidRequest
+from graphmill.runtime.traffic import Step
 
+LONGEST_SEQUENCE_ID = 256
 NO_SHARED_MEMORY = "shared memory is not supported: send tensors in the request"
 
 type Parameters = Mapping[str, Any]
 
 
 def allowed_seconds(parameters: Parameters) -> float:
-    """Reads a request's own parameters."""
-    for name in "sequence_id", "sequence_start", "sequence_end":
-        if parameters.get(name):
-            raise InvalidRequest(f"parameter {name!r}: sequences are not supported")
     return _whole_number("", parameters, "timeout") / 1e6 or math.inf
+
+
+def sequence_step(parameters: Parameters) -> Step | None:
+    start, end = flag(parameters, "sequence_start", False), flag(parameters, "sequence_end", False)
+    sequence = parameters.get("sequence_id")
+    if not isinstance(sequence, str):
+        sequence = _whole_number("", parameters, "sequence_id")
+    elif len(sequence) > LONGEST_SEQUENCE_ID:
+        raise InvalidRequest(f"parameter 'sequence_id': expected at most {LONGEST_SEQUENCE_ID} characters")
+    if not sequence and (start or end):
+        raise InvalidRequest("parameters 'sequence_start' and 'sequence_end' need a 'sequence_id'")
+    return Step(sequence, start, end) if sequence else None
 
 
 def check_input(name: str, parameters: Parameters) -> None:

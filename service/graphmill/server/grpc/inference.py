@@ -12,7 +12,7 @@ from graphmill.server.calls import SLOW_BYTES, Answer, Call, takes_strings
 from graphmill.server.errors import message_of
 from graphmill.server.fitting import fit
 from graphmill.server.grpc.services import MOST_HEADER_BYTES, Context
-from graphmill.server.parameters import allowed_seconds, check_input, class_count
+from graphmill.server.parameters import allowed_seconds, check_input, class_count, sequence_step
 from graphmill_client.wire.generated import inference_pb2 as pb
 from graphmill_client.wire.grpc_tensors import read_tensors
 from graphmill_client.wire.tensors import RawTensor
@@ -32,13 +32,15 @@ class GrpcCall(Call[pb.ModelInferResponse]):
             self.seconds = remaining
 
     def decodes_slowly(self, model: Served) -> bool:
-        """Only strings are converted one by one."""
-        return takes_strings(model) and self.request.ByteSize() > SLOW_BYTES
+        """Only strings are converted one by one. In a thread, a request of a sequence could lose its place."""
+        request = self.request
+        return takes_strings(model) and "sequence_id" not in request.parameters and request.ByteSize() > SLOW_BYTES
 
     def decode(self, model: Served) -> list[RawTensor]:
         request = self.request
         if request.parameters:
-            self.seconds = min(self.seconds, allowed_seconds(plain_values(request.parameters)))
+            parameters = plain_values(request.parameters)
+            self.seconds, self.step = min(self.seconds, allowed_seconds(parameters)), sequence_step(parameters)
         layout = []
         for tensor in request.inputs:
             layout.append((tensor.name, tensor.datatype, tuple(tensor.shape)))

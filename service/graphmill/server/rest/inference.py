@@ -12,7 +12,7 @@ from graphmill.runtime.catalog import Served
 from graphmill.runtime.client import Runtime
 from graphmill.server.calls import SLOW_BYTES, Call, takes_strings
 from graphmill.server.fitting import Wanted, fit
-from graphmill.server.parameters import allowed_seconds, check_input, class_count, flag
+from graphmill.server.parameters import allowed_seconds, check_input, class_count, flag, sequence_step
 from graphmill.server.rest.compression import body_coding, compress, decompress, reply_coding
 from graphmill_client.wire.datatypes import BY_PROTOCOL
 from graphmill_client.wire.http_bodies import (
@@ -90,7 +90,7 @@ class RestCall(Call[Reply]):
         request, tail = self.read(model)
         self.id, self.binary = request.id, False
         if parameters := request.parameters:
-            self.seconds = allowed_seconds(parameters)
+            self.seconds, self.step = allowed_seconds(parameters), sequence_step(parameters)
             self.binary = flag(parameters, "binary_data_output", False)
         wanted: Wanted = ()
         if outputs := request.outputs:

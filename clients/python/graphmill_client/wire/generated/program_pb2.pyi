@@ -124,17 +124,19 @@ class VarDesc(_message.Message):
     class _RoleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[VarDesc._Role.ValueType], _builtins.type):
         DESCRIPTOR: _descriptor.EnumDescriptor
         ROLE_UNSPECIFIED: VarDesc._Role.ValueType  # 0
-        """An input if it is listed in `inputs`, a parameter if it has `data`, otherwise a temporary."""
+        """An input if it is listed in `inputs`, state if it has a `next`, a parameter if it has `data`, otherwise a temporary."""
         ROLE_INPUT: VarDesc._Role.ValueType  # 1
         ROLE_PARAMETER: VarDesc._Role.ValueType  # 2
         ROLE_TEMPORARY: VarDesc._Role.ValueType  # 3
+        ROLE_STATE: VarDesc._Role.ValueType  # 4
 
     class Role(_Role, metaclass=_RoleEnumTypeWrapper): ...
     ROLE_UNSPECIFIED: VarDesc.Role.ValueType  # 0
-    """An input if it is listed in `inputs`, a parameter if it has `data`, otherwise a temporary."""
+    """An input if it is listed in `inputs`, state if it has a `next`, a parameter if it has `data`, otherwise a temporary."""
     ROLE_INPUT: VarDesc.Role.ValueType  # 1
     ROLE_PARAMETER: VarDesc.Role.ValueType  # 2
     ROLE_TEMPORARY: VarDesc.Role.ValueType  # 3
+    ROLE_STATE: VarDesc.Role.ValueType  # 4
 
     @_typing.final
     class Shape(_message.Message):
@@ -161,12 +163,15 @@ class VarDesc(_message.Message):
     SHAPE_FIELD_NUMBER: _builtins.int
     ROLE_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
+    NEXT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     dtype: _builtins.str
     """NumPy's name, such as "float32", or "bfloat16" or "string"."""
     role: Global___VarDesc.Role.ValueType
     data: _builtins.bytes
-    """A parameter's value, laid out as in `Attribute.Tensor`, unless a .safetensors file holds it."""
+    """A parameter's value or a state's first one, laid out as in `Attribute.Tensor`, unless a .safetensors file holds it."""
+    next: _builtins.str
+    """For state: the variable whose value it has in the next request of a sequence."""
     @_builtins.property
     def shape(self) -> Global___VarDesc.Shape:
         """Left out when even the rank is unknown."""
@@ -179,10 +184,11 @@ class VarDesc(_message.Message):
         shape: Global___VarDesc.Shape | None = ...,
         role: Global___VarDesc.Role.ValueType = ...,
         data: _builtins.bytes | None = ...,
+        next: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_data", b"_data", "_dtype", b"_dtype", "data", b"data", "dtype", b"dtype", "shape", b"shape"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_data", b"_data", "_dtype", b"_dtype", "data", b"data", "dtype", b"dtype", "name", b"name", "role", b"role", "shape", b"shape"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_data", b"_data", "_dtype", b"_dtype", "data", b"data", "dtype", b"dtype", "name", b"name", "next", b"next", "role", b"role", "shape", b"shape"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__data: _TypeAlias = _typing.Literal["data"]  # noqa: Y015
     _WhichOneofArgType__data: _TypeAlias = _typing.Literal["_data", b"_data"]  # noqa: Y015
