@@ -151,7 +151,7 @@ REFUSED = [
         graph("a = com.example.Foo(x)  b = Bar(a)  c = onnx.Neg(b)  d = core.relu(c)  y = Add(d, x)"),
         "unsupported ops: com.example.Foo, custom.core.relu, custom.onnx.Neg, onnx.Bar$",
     ),
-    (graph("a = Foo(x)  y = Cast <to = 1> (w)", stored="int4[2] w = {1}"), "onnx.Foo; .*'w': unsupported dtype 'int4'"),
+    (graph("y = Cast <to = 1> (w)", stored="int4[3] w = {1}"), r"'w': its data does not fill int4\[3\]"),
     (parse("g (seq(float) items) => (int64 y) { y = SequenceLength(items) }"), "'items'"),
     (graph("parts = SplitToSequence(x)", "seq(float) parts"), "'parts'"),
     (with_weight(data_type=1, dims=[3], raw_data=bytes(8)), r"'w': its data does not fill float32\[3\]"),

@@ -77,7 +77,7 @@ def test_every_common_type_casts_to_every_other():
         check(Case("onnx.Cast", [typed(NUMBERS, source)], {"to": target}))
 
 
-@pytest.mark.parametrize("code", [*COMMON, *FLOAT8, T.BFLOAT16, T.COMPLEX64, T.COMPLEX128, T.FLOAT8E8M0])
+@pytest.mark.parametrize("code", sorted(set(onnx.helper.get_all_tensor_dtypes()) - {T.STRING}))
 def test_codes_name_the_types_that_onnx_means(code):
     assert NUMPY_DTYPES[torch_dtype(code)] == onnx.helper.tensor_dtype_to_np_dtype(code)
 
@@ -110,8 +110,9 @@ def test_powers_of_two_out_of_range(saturate, expected):
 @pytest.mark.parametrize(
     ("case", "error", "message"),
     [
-        (Case("onnx.Cast", [(2,)], {"to": T.INT4}), InvalidModel, "attribute 'to'"),
-        (Case("bitcast", [(2,)], {"dtype": "float64"}), InvalidRequest, "expected elements of 8 bytes, got 4"),
+        (Case("cast", [(2,)], {"dtype": "int3"}), InvalidModel, "attribute 'dtype'"),
+        (Case("bitcast", [np.int8([1])], {"dtype": "int4"}), InvalidRequest, "expected elements of 4 bits, got 8"),
+        (Case("bitcast", [(2,)], {"dtype": "float64"}), InvalidRequest, "expected elements of 64 bits, got 32"),
         (Case("onnx.Cast", [strings("1", "one")], {"to": T.FLOAT}), InvalidRequest, "expected a number, got 'one'"),
         (Case("onnx.Cast", [strings("1e999999999")], {"to": T.INT64}), InvalidRequest, "a number that fits 64 bits"),
         (Case("onnx.Cast", [strings("NaN")], {"to": T.INT32}), InvalidRequest, "got 'NaN'"),

@@ -78,7 +78,6 @@ CASES = [
 ]
 
 REFUSALS = [
-    (Case("onnx.QuantizeLinear", [REALS, SCALE], {"output_dtype": 22}), "'output_dtype': Invalid enum value 22"),
     (Case("onnx.QuantizeLinear", [REALS, SCALES], {"axis": 0}), r"'in1': expected shape \[3\], got \[4\]"),
     (Case("onnx.DequantizeLinear", [IMAGE[0, 0], BLOCK_SCALES], {"block_size": 2}), r"expected shape \[5, 3\]"),
     (Case("integer_matmul", [REALS, REALS.T.copy()]), "'in0': expected int8 or uint8"),

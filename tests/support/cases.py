@@ -154,6 +154,8 @@ def assert_same(got, expected):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
         if tolerance := TOLERANCES.get(ours.dtype.name):
             np.testing.assert_allclose(ours.astype("f8"), theirs.astype("f8"), tolerance, tolerance / 10)
+        elif ours.dtype.name.startswith("float"):
+            np.testing.assert_array_equal(ours.astype("f8"), theirs.astype("f8"))
         else:
             np.testing.assert_array_equal(ours, theirs)
 

@@ -6,6 +6,7 @@ it. A run is then a list of values, and a bound program holds no state of its ow
 
 from __future__ import annotations
 
+import functools
 from collections import ChainMap
 from dataclasses import dataclass, field
 from typing import Any
@@ -44,6 +45,11 @@ class Step:
     bodies: dict[str, BoundBlock]
     outputs: list[int | None]
     frees: list[int] = field(default_factory=list)  # registers that nothing reads after this step
+
+    @functools.cached_property
+    def moved(self) -> list[int]:
+        """The positions of the arguments whose elements the op only moves."""
+        return [feed.position for feed in self.feeds if feed.slot.name in self.op.moves]
 
     @property
     def reads(self) -> set[int]:

@@ -13,10 +13,10 @@ from torch import Tensor
 
 from graphmill.engine.binding import BoundBlock, BoundProgram, Step
 from graphmill.engine.cuda import use_true_float32
-from graphmill.engine.moving import move_objects
+from graphmill.engine.moving import move_codes, move_objects
 from graphmill.ops.checks import Mismatch, expect
 from graphmill.ops.schema import Body, Device, Slot
-from graphmill.ops.values import Value, dtype_name
+from graphmill.ops.values import NARROW_DTYPES, Value, dtype_name
 from graphmill.program.errors import DeadlineExceeded, GraphmillError, InvalidRequest, Overloaded
 
 HOST = torch.device("cpu")
@@ -91,10 +91,12 @@ class Run:
     def apply(self, step: Step, arguments: list[Any]) -> Any:
         if self.device.type != "cpu":
             self.colocate(step, arguments)
+        if step.moved and isinstance(first := arguments[step.moved[0]], Tensor) and first.dtype in NARROW_DTYPES:
+            return move_codes(functools.partial(self.call, step, device=self.device), arguments, step.moved)
         strings = [feed for feed in step.feeds if type(arguments[feed.position]) is np.ndarray]
         if not strings or all(feed.slot.takes_strings for feed in strings):
             return self.call(step, arguments, self.device)
-        moved = [feed.position for feed in step.feeds if feed.slot.name in step.op.moves]
+        moved = step.moved
         expect(moved == [feed.position for feed in strings], "numbers", "strings", arguments[strings[0].position])
         arguments = [each.cpu() if isinstance(each, Tensor) else each for each in arguments]
         return move_objects(functools.partial(self.call, step, device=HOST), arguments, moved, b"")

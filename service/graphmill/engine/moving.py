@@ -1,4 +1,4 @@
-"""Runs an op that only moves elements on values that torch cannot hold: strings, and symbolic sizes."""
+"""Runs an op that only moves elements on values that torch cannot hold: strings, narrow numbers, symbolic sizes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.utils._pytree import tree_map
+
+from graphmill.ops.widening import common_dtype
 
 
 def move_objects(call: Callable[[list[Any]], Any], arguments: list[Any], moved: list[int], zero: object) -> Any:
@@ -24,3 +27,10 @@ def move_objects(call: Callable[[list[Any]], Any], arguments: list[Any], moved: 
         return table[numbers.cpu().numpy().ravel()].reshape(numbers.shape)
 
     return look_up(call(arguments))
+
+
+def move_codes(call: Callable[[list[Any]], Any], arguments: list[Any], moved: list[int]) -> Any:
+    """Calls the op on the bytes that hold the `moved` arguments' numbers, which are narrower than a byte."""
+    dtype = common_dtype(*(arguments[position] for position in moved))
+    as_bytes = [each.view(torch.int8) if position in moved else each for position, each in enumerate(arguments)]
+    return tree_map(lambda result: result.view(dtype), call(as_bytes))

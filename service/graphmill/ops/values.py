@@ -19,11 +19,22 @@ _IN_NUMPY = (
     *("bool", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64"),
     *("float16", "float32", "float64", "complex64", "complex128"),
 )
-TORCH_DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in _IN_NUMPY + _NOT_IN_NUMPY}
-NUMPY_DTYPES: dict[torch.dtype, np.dtype[Any]] = {
-    dtype: np.dtype(getattr(ml_dtypes, name) if name in _NOT_IN_NUMPY else name) for name, dtype in TORCH_DTYPES.items()
+# An element narrower than a byte has a byte to itself, with its code in the low bits, as in ml_dtypes. The torch dtype
+# only labels such bytes. torch has none for the narrow floats, so they borrow labels that nothing else uses.
+_NARROW = {name: name for name in ("int2", "uint2", "int4", "uint4")} | {
+    "float4_e2m1fn": "bits4x2",
+    "float6_e2m3fn": "int6",
+    "float6_e3m2fn": "uint6",
 }
-_VIEWED_AS_BITS = {NUMPY_DTYPES[TORCH_DTYPES[name]]: TORCH_DTYPES[name] for name in _NOT_IN_NUMPY}
+TORCH_DTYPES: dict[str, torch.dtype] = {
+    name: getattr(torch, _NARROW.get(name, name)) for name in (*_IN_NUMPY, *_NOT_IN_NUMPY, *_NARROW)
+}
+NUMPY_DTYPES: dict[torch.dtype, np.dtype[Any]] = {
+    dtype: np.dtype(name if name in _IN_NUMPY else getattr(ml_dtypes, name)) for name, dtype in TORCH_DTYPES.items()
+}
+NARROW_DTYPES = frozenset(TORCH_DTYPES[name] for name in _NARROW)
+_NAMES = {dtype: name for name, dtype in TORCH_DTYPES.items()}
+_VIEWED_AS_BITS = {NUMPY_DTYPES[dtype]: dtype for name, dtype in TORCH_DTYPES.items() if name not in _IN_NUMPY}
 
 # Ops never write into their arguments, so a read-only buffer is as good as any.
 warnings.filterwarnings("ignore", "The given (NumPy array|buffer) is not writable", UserWarning)
@@ -46,4 +57,6 @@ def to_numpy(value: Tensor | Strings) -> NDArray[Any]:
 
 
 def dtype_name(value: Tensor | Strings) -> str:
-    return str(value.dtype).removeprefix("torch.") if isinstance(value, Tensor) else "string"
+    if not isinstance(value, Tensor):
+        return "string"
+    return _NAMES.get(value.dtype) or str(value.dtype).removeprefix("torch.")

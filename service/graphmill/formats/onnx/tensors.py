@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,8 +21,17 @@ from graphmill_client.wire.tensors import pack_strings
 # Sparse tensors, and tensors that share a stretch of a file, take more room than the upload does.
 MAX_GROWTH_BYTES = 4 << 30
 MOST_ELEMENTS_KEPT = 64  # inference reads small tensors, and int64 ones
-_WHOLE_BYTE_TYPES = {*range(TensorProto.FLOAT, TensorProto.FLOAT8E5M2FNUZ + 1), TensorProto.FLOAT8E8M0}
-_NUMERIC_TYPES = _WHOLE_BYTE_TYPES - {TensorProto.STRING}
+_NUMERIC_TYPES = set(onnx.helper.get_all_tensor_dtypes()) - {TensorProto.STRING}
+# A file packs these densely. In an array each element has a byte.
+_NARROW_BITS = {
+    "int2": 2,
+    "uint2": 2,
+    "int4": 4,
+    "uint4": 4,
+    "float4_e2m1fn": 4,
+    "float6_e2m3fn": 6,
+    "float6_e3m2fn": 6,
+}
 
 
 def stored_tensors(model: ModelProto) -> list[TensorProto | SparseTensorProto]:
@@ -48,9 +59,10 @@ class Tensors:
     def __init__(self, model: ModelProto, name: str, upload: Upload) -> None:
         self._name, self._upload = name, upload
         self._taken: dict[str, NDArray[Any]] = {}
-        self._contents: dict[str, memoryview] = {}
-        self._ends: set[tuple[str, int]] = set()
-        self._room = MAX_GROWTH_BYTES + sum(path.stat().st_size for path in upload.files.values())
+        self._contents: dict[Path, memoryview] = {}
+        self._used: Counter[Path] = Counter()
+        self._ends: set[tuple[Path, int]] = set()
+        self._room = MAX_GROWTH_BYTES
         for tensor in stored_tensors(model):
             if isinstance(tensor, SparseTensorProto):
                 self._replace(tensor.values, self._densified(tensor))
@@ -76,7 +88,8 @@ class Tensors:
         for field in ("dims", "raw_data", "external_data", "data_location", onnx.helper.tensor_dtype_to_field(code)):
             tensor.ClearField(field)
         tensor.dims.extend(array.shape)
-        if array.size <= MOST_ELEMENTS_KEPT or (code == TensorProto.INT64 and array.nbytes <= 1 << 20):
+        is_small = array.size <= MOST_ELEMENTS_KEPT or (code == TensorProto.INT64 and array.nbytes <= 1 << 20)
+        if is_small and array.dtype.name not in _NARROW_BITS:
             tensor.raw_data = array.tobytes()
         else:
             tensor.data_location = TensorProto.EXTERNAL
@@ -85,25 +98,29 @@ class Tensors:
 
     def _decoded(self, tensor: TensorProto) -> NDArray[Any]:
         shape, dtype = _shape(tensor), onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
-        size = math.prod(shape) * dtype.itemsize
+        count, bits = math.prod(shape), _NARROW_BITS.get(dtype.name, 8 * dtype.itemsize)
         try:
-            if tensor.data_location == TensorProto.EXTERNAL:
-                array = np.frombuffer(self._external(tensor, size), dtype).reshape(shape)
-            else:
+            if tensor.data_location != TensorProto.EXTERNAL:
                 array = onnx.numpy_helper.to_array(tensor)
+            elif bits < 8:
+                packed = bytes(self._external(tensor, (count * bits + 7) // 8, count))
+                array = onnx.numpy_helper.to_array(TensorProto(data_type=tensor.data_type, dims=shape, raw_data=packed))
+            else:
+                size = count * dtype.itemsize
+                array = np.frombuffer(self._external(tensor, size, size), dtype).reshape(shape)
         except ValueError as error:
             raise _fault(tensor, f"its data does not fill {dtype.name}{list(shape)}") from error
         if dtype == np.bool_:
             return np.asarray(array.view(np.uint8) != 0)  # kernels assume that a true byte is 1
         return array if array.flags.aligned else array.copy()
 
-    def _external(self, tensor: TensorProto, size: int) -> memoryview:
+    def _external(self, tensor: TensorProto, size: int, unpacked_size: int) -> memoryview:
         entries = external_entries(tensor)
         if not (location := entries.get("location")):
             raise _fault(tensor, "its data is external, but no file is named")
-        if location not in self._contents:
-            self._contents[location] = content_of(self._upload.files[self._upload.find(location, self._name)])
-        content, offset, length = self._contents[location], entries.get("offset", "0"), entries.get("length", "0")
+        if (path := self._upload.files[self._upload.find(location, self._name)]) not in self._contents:
+            self._contents[path] = content_of(path)
+        content, offset, length = self._contents[path], entries.get("offset", "0"), entries.get("length", "0")
         if not all(re.fullmatch("[0-9]{1,20}", each) for each in (offset, length)):
             raise _fault(tensor, f"expected whole numbers for its offset and length, got {offset!r} and {length!r}")
         if int(length) not in (0, size):
@@ -111,9 +128,11 @@ class Tensors:
         if (end := int(offset) + size) > len(content):
             cause = cause_of(content) or "may be cut short"
             raise _fault(tensor, f"it ends at byte {end} of {location!r}, which has {len(content)} bytes and {cause}")
-        self._spend(size)
-        is_tied = (location, end) in self._ends  # safetensors cannot store two weights that are one memory
-        self._ends.add((location, end))
+        self._used[path] += size
+        if self._used[path] > len(content):
+            self._spend(unpacked_size)
+        is_tied = (path, end) in self._ends  # safetensors cannot store two weights that are one memory
+        self._ends.add((path, end))
         return memoryview(bytes(content[int(offset) : end])) if is_tied else content[int(offset) : end]
 
     def _densified(self, sparse: SparseTensorProto) -> NDArray[Any]:

@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect
+from graphmill.ops.core.narrow import bit_width, from_narrow, to_narrow
 from graphmill.ops.registry import core
+from graphmill.ops.values import NARROW_DTYPES
 
 RoundMode = Literal["up", "down", "nearest"]
 
 _FLOAT8 = (torch.float8_e4m3fn, torch.float8_e4m3fnuz, torch.float8_e5m2, torch.float8_e5m2fnuz)
-_FEW_KERNELS = (torch.uint16, torch.uint32, torch.uint64, torch.float8_e8m0fnu, *_FLOAT8)
+_FEW_KERNELS = {torch.uint16, torch.uint32, torch.uint64, torch.float8_e8m0fnu, *_FLOAT8, *NARROW_DTYPES}
 _SIGNED_BY_WIDTH = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 # Halfway from 448 to the next step. A tie rounds to even, which is down.
 _E4M3FN_OVERFLOW = 464
@@ -35,6 +37,9 @@ def cast(x: Tensor, *, dtype: torch.dtype, saturate: bool = True, round_mode: Ro
     """Convert each element. `saturate` applies to 8-bit floats, and `round_mode` to float8_e8m0fnu."""
     if x.dtype == dtype:
         return x
+    x = from_narrow(x)
+    if dtype in NARROW_DTYPES:
+        return to_narrow(x, dtype)
     if dtype in _FLOAT8:
         return _to_float8(x.float(), dtype, saturate)
     if dtype is torch.float8_e8m0fnu:
@@ -42,10 +47,14 @@ def cast(x: Tensor, *, dtype: torch.dtype, saturate: bool = True, round_mode: Ro
     return x.to(dtype)
 
 
-@core.op()
-def bitcast(x: Tensor, *, dtype: torch.dtype) -> Tensor:
+@core.op("bitcast")
+def reinterpret(x: Tensor, *, dtype: torch.dtype) -> Tensor:
     """Read the same bits as another type of the same width."""
-    expect(x.dtype.itemsize == dtype.itemsize, f"elements of {dtype.itemsize} bytes", x.dtype.itemsize, x)
+    expect(bit_width(x.dtype) == bit_width(dtype), f"elements of {bit_width(dtype)} bits", bit_width(x.dtype), x)
+    return bitcast(x, dtype=dtype)
+
+
+def bitcast(x: Tensor, *, dtype: torch.dtype) -> Tensor:
     return x if x.dtype == dtype else x.view(dtype)
 
 

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from graphmill.ops.core.narrow import NARROW_INTEGERS, from_narrow, to_narrow
+
 
 def at_least_float32(x: Tensor) -> Tensor:
     return x if x.dtype in (torch.float32, torch.float64) else x.float()
@@ -14,13 +16,15 @@ def as_float(x: Tensor) -> Tensor:
     """`x` in a type that weighted sums can be taken in, as exactly as there is one."""
     if x.is_complex():
         return x
-    return at_least_float32(x) if x.is_floating_point() or x.itemsize <= 2 else x.double()
+    return at_least_float32(from_narrow(x)) if x.is_floating_point() or x.itemsize <= 2 else x.double()
 
 
 def rounded_to(x: Tensor, dtype: torch.dtype) -> Tensor:
     """Undoes `as_float`. For an integer type it rounds to even and saturates, and NaN becomes the lowest value."""
     if dtype.is_floating_point or dtype.is_complex:
         return x.to(dtype)
+    if limits := NARROW_INTEGERS.get(dtype):
+        return to_narrow(rounded_to(x, torch.int8).clamp(*limits), dtype)
     lowest, highest = (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
     # No float64 is the highest 64-bit integer, and the nearest one overflows.
     limit = math.nextafter(highest, 0) if dtype.itemsize == 8 else highest

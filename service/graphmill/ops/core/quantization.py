@@ -10,6 +10,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core.casting import cast
 from graphmill.ops.core.convolution import conv
+from graphmill.ops.core.narrow import from_narrow, holds_floats
 from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.precision import as_float, rounded_to
 from graphmill.ops.core.windows import Count, Margin, Pads
@@ -32,7 +33,7 @@ def quantize(
 ) -> Tensor:
     """round(x / scale) + zero_point, saturated. There is one scale, one per slice along `axis`, or one per block."""
     quotient = as_float(x / _spread(scale, x, axis, block_size))
-    zero_point = None if zero_point is None else _spread(zero_point, x, axis, block_size)
+    zero_point = None if zero_point is None else _spread(from_narrow(zero_point), x, axis, block_size)
     return to_quantized(quotient, zero_point, dtype, saturate)
 
 
@@ -83,7 +84,7 @@ def integer_conv(
 
 def to_quantized(steps: Tensor, zero_point: Tensor | None, dtype: torch.dtype, saturate: bool = True) -> Tensor:
     """A value that is already in units of the scale, as `dtype`."""
-    if dtype.is_floating_point:
+    if holds_floats(dtype):
         return cast(steps if zero_point is None else steps + zero_point.float(), dtype=dtype, saturate=saturate)
     steps = steps if dtype.itemsize <= 2 else steps.double()
     # Ties go to even before the zero point is added.

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import Mismatch
-from graphmill.ops.core.casting import RoundMode, bitcast, cast, cast_size
+from graphmill.ops.core.casting import RoundMode, cast, cast_size, reinterpret
+from graphmill.ops.core.narrow import from_narrow, holds_floats
 from graphmill.ops.onnx.dtypes import ElementType, torch_dtype
 from graphmill.ops.registry import onnx
 from graphmill.ops.values import Strings
@@ -39,13 +40,13 @@ def cast_like(
 @onnx.op("BitCast", since=26)
 def onnx_bitcast(input: Tensor, *, to: ElementType) -> Tensor:
     """Read the same bits as another type of the same width."""
-    return bitcast(input, dtype=torch_dtype(to))
+    return reinterpret(input, dtype=torch_dtype(to))
 
 
 def _convert(x: Tensor | Strings, dtype: torch.dtype | None, saturate: bool, round_mode: RoundMode) -> Tensor | Strings:
     """A `dtype` of None means strings."""
     if dtype is None:
-        return _spelled(x) if isinstance(x, Tensor) else x
+        return _spelled(from_narrow(x)) if isinstance(x, Tensor) else x
     numbers = x if isinstance(x, Tensor) else _parsed(x, dtype)
     return cast(numbers, dtype=dtype, saturate=saturate, round_mode=round_mode)
 
@@ -61,7 +62,7 @@ def _spelled(x: Tensor) -> Strings:
 
 def _parsed(strings: Strings, dtype: torch.dtype) -> Tensor:
     """As float64, or as int64 for an integer type, whose digits a float would lose."""
-    is_integer = not (dtype.is_floating_point or dtype.is_complex or dtype is torch.bool)
+    is_integer = not (holds_floats(dtype) or dtype.is_complex or dtype is torch.bool)
     numbers = []
     for text in strings.flat:
         try:

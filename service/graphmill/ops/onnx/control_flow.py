@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
 from graphmill.ops.checks import deferring_faults, expect, valid_axis
+from graphmill.ops.core.casting import bitcast, movable
 from graphmill.ops.onnx.sequences import as_tensor, join
 from graphmill.ops.registry import onnx
 from graphmill.ops.schema import Body, Device
@@ -148,4 +149,6 @@ def _axis_moved(value: Tensor | Strings, source: int, target: int) -> Tensor | S
 
 
 def _zeros(like: Tensor | Strings, shape: Sequence[int]) -> Tensor | Strings:
-    return like.new_zeros(shape) if isinstance(like, Tensor) else np.full(shape, b"", object)
+    if not isinstance(like, Tensor):
+        return np.full(shape, b"", object)
+    return bitcast(movable(like).new_zeros(shape), dtype=like.dtype)

@@ -7,11 +7,13 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis
+from graphmill.ops.core.casting import movable
 from graphmill.ops.core.shapes import expect_sizes
 from graphmill.ops.onnx.dtypes import ElementType, torch_dtype
 from graphmill.ops.onnx.indexing import diagonal_numbers
 from graphmill.ops.registry import onnx
 from graphmill.ops.schema import Device
+from graphmill.ops.values import NARROW_DTYPES
 
 
 @onnx.op("ConstantOfShape", since=9)
@@ -21,6 +23,8 @@ def constant_of_shape(input: list[int], *, value: Tensor | None = None, device: 
     if value is None:
         return torch.zeros(input, dtype=torch.float32, device=device)
     expect(value.numel() == 1, "one element in 'value'", value.numel())
+    if value.dtype in NARROW_DTYPES:
+        return movable(value).to(device).reshape(()).expand(input).contiguous().view(value.dtype)
     return torch.full(input, _number(value), dtype=value.dtype, device=device)
 
 

@@ -4,32 +4,24 @@ from typing import Literal
 
 import torch
 
-# As an attribute's type, this refuses strings and the types narrower than a byte at upload.
-ElementType = Literal[1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 24]
+from graphmill.ops.values import TORCH_DTYPES
 
-_BY_CODE = {
-    1: torch.float32,
-    2: torch.uint8,
-    3: torch.int8,
-    4: torch.uint16,
-    5: torch.int16,
-    6: torch.int32,
-    7: torch.int64,
-    9: torch.bool,
-    10: torch.float16,
-    11: torch.float64,
-    12: torch.uint32,
-    13: torch.uint64,
-    14: torch.complex64,
-    15: torch.complex128,
-    16: torch.bfloat16,
-    17: torch.float8_e4m3fn,
-    18: torch.float8_e4m3fnuz,
-    19: torch.float8_e5m2,
-    20: torch.float8_e5m2fnuz,
-    24: torch.float8_e8m0fnu,
-}
+NarrowType = Literal[21, 22, 23, 25, 26, 27, 28]
+# As an attribute's type, this refuses strings at upload.
+ElementType = Literal[1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 24, NarrowType]
+
+DTYPE_NAMES = dict(
+    enumerate(
+        (
+            *("float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "string", "bool", "float16", "float64"),
+            *("uint32", "uint64", "complex64", "complex128", "bfloat16"),
+            *("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "uint4", "int4", "float4_e2m1fn"),
+            *("float8_e8m0fnu", "uint2", "int2", "float6_e2m3fn", "float6_e3m2fn"),
+        ),
+        start=1,
+    )
+)
 
 
 def torch_dtype(code: int) -> torch.dtype:
-    return _BY_CODE[code]
+    return TORCH_DTYPES[DTYPE_NAMES[code]]

@@ -11,11 +11,11 @@ from graphmill.ops.core.operands import expect_shape, per_channel
 from graphmill.ops.core.quantization import dequantize, integer_conv, integer_matmul, per_row, quantize, to_quantized
 from graphmill.ops.core.windows import Count, Margin
 from graphmill.ops.onnx.convolution import AutoPad, core_pads, expect_kernel
-from graphmill.ops.onnx.dtypes import torch_dtype
+from graphmill.ops.onnx.dtypes import NarrowType, torch_dtype
 from graphmill.ops.registry import onnx
 
 # In both, 0 leaves the type to the inputs.
-type QuantizedType = Literal[0, 2, 3, 4, 5, 17, 18, 19, 20]
+type QuantizedType = Literal[0, 2, 3, 4, 5, 17, 18, 19, 20, NarrowType]
 type RealType = Literal[0, 1, 10, 11, 16]
 
 

@@ -1,12 +1,13 @@
 """Sequences, which are lists of tensors, and optional values, which are None when they are absent."""
 
-from typing import cast
+from typing import Literal, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis
+from graphmill.ops.core.casting import bitcast, movable
 from graphmill.ops.onnx.dtypes import ElementType
 from graphmill.ops.registry import onnx
 from graphmill.ops.schema import Body, Device
@@ -27,10 +28,10 @@ def join(values: list[Value], axis: int, *, new_axis: bool, device: torch.device
     axis = valid_axis(axis, parts[0].ndim + new_axis)
     if dtypes == {"string"}:
         return np.stack(parts, axis) if new_axis else np.concatenate(parts, axis)
-    tensors = cast(list[Tensor], parts)
+    tensors, dtype = [movable(each) for each in cast(list[Tensor], parts)], cast(Tensor, parts[0]).dtype
     if len({each.device for each in tensors}) > 1:  # small ones may have stayed on the host
         tensors = [each.to(device) for each in tensors]
-    return torch.stack(tensors, axis) if new_axis else torch.cat(tensors, axis)
+    return bitcast(torch.stack(tensors, axis) if new_axis else torch.cat(tensors, axis), dtype=dtype)
 
 
 def _length(sequence: list[Value]) -> int:
@@ -46,7 +47,7 @@ def _position(position: int, length: int, *, past_end: bool = False) -> int:
 
 
 @onnx.op("SequenceEmpty", since=11)
-def sequence_empty(*, dtype: ElementType = 1) -> list[Value]:
+def sequence_empty(*, dtype: Literal[ElementType, 8] = 1) -> list[Value]:
     return []
 
 
