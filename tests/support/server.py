@@ -24,10 +24,10 @@ SERVE = [sys.executable, "-c", "from graphmill.cli import main; main()", "serve"
 
 def wait_for(condition, seconds=PATIENCE):
     """Returns the first true result."""
-    end = time.monotonic() + seconds
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < end, f"still waiting after {seconds} s"
-        time.sleep(0.02)
+        assert (waited := time.monotonic() - start) < seconds, f"still waiting after {seconds} s"
+        time.sleep(min(0.02 + waited / 10, 0.5))  # eager polling would starve a builder, whose priority is the lowest
     return result
 
 
