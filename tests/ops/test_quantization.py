@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import torch
 from ml_dtypes import float8_e4m3fn
 
+from graphmill.ops.core import integer_products
 from tests.support import layers
 from tests.support.cases import Case, Const, check, numpy, onnx_reference
 from tests.support.layers import assert_refused, twin, values
@@ -98,4 +100,32 @@ def test_refuses(case, message):
 @pytest.mark.parametrize("make", [layers.quantized_conv])
 def test_random_nodes_agree_with_onnx_runtime(make):
     for case in layers.seeded(make, 60):
+        check(case)
+
+
+def random_product(random):
+    """Sizes of 1 make strides ambiguous, and long sums pass float32's exact range."""
+    rows, terms, columns = (layers.pick(random, 1, 2, 3, 17, 64, 2000 if at == 1 else 33) for at in range(3))
+    (a, a_zero), (b, b_zero) = (
+        [layers.bytes_of(random, dtype, *shape) | layers.pick(random, 0, 120) for shape in shapes]
+        for dtype, shapes in (
+            (layers.pick(random, "u1", "i1"), [(rows, terms), layers.pick(random, (), (rows,))]),
+            (layers.pick(random, "u1", "i1"), [(terms, columns), layers.pick(random, (), (columns,))]),
+        )
+    )
+    return a, b, a_zero, b_zero
+
+
+@pytest.mark.parametrize("byte_kernel", [True, False])
+def test_integer_products_are_exact_with_the_byte_kernel_and_without(byte_kernel, monkeypatch):
+    if not byte_kernel:
+        monkeypatch.setattr(integer_products, "has_byte_kernel", lambda: False)
+    for seed, given in enumerate(layers.seeded(random_product, 300)):
+        a, b, *zeros = map(torch.tensor, given)
+        a, b = (
+            a.t().clone(memory_format=torch.contiguous_format).t() if seed % 2 else a,
+            b.t().contiguous().t() if seed % 3 else b,
+        )
+        np.testing.assert_array_equal(integer_products.integer_matmul(a, b, *zeros), exact_product(*given))
+    for case in layers.seeded(layers.quantized_conv, 20):
         check(case)

@@ -29,6 +29,7 @@ _ROW_WISE: dict[Any, tuple[tuple[int, ...], int]] = {
     mkldnn._convolution_pointwise.binary: ((0, 1), 4),
     aten.convolution.default: ((0,), 3),
     aten.group_norm.default: ((0,), 2),
+    aten._int_mm.default: ((0,), 2),
     aten.scaled_dot_product_attention.default: ((0, 1, 2, 3), 4),
     aten.grid_sampler.default: ((0, 1), 4),
 } | {

@@ -120,7 +120,9 @@ def read_schema(function: Callable[..., Any]) -> tuple[dict[str, Slot], dict[Any
         name = parameter.name.removesuffix("_") if feedable else parameter.name
         variadic = parameter.kind is parameter.VAR_POSITIONAL
         plain_type = functools.reduce(operator.or_, plain) if plain else None
-        slots[name] = Slot(name, parameter.default, feedable, variadic, value_types, plain_type)
+        # An optional input may come before a required one, where Python allows it no default.
+        default = None if parameter.default is REQUIRED and types.NoneType in kinds else parameter.default
+        slots[name] = Slot(name, default, feedable, variadic, value_types, plain_type)
     return slots, supplied
 
 

@@ -7,8 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphmill.ops.checks import expect
+from graphmill.ops.core.integer_products import integer_conv, integer_matmul
 from graphmill.ops.core.operands import expect_shape, per_channel
-from graphmill.ops.core.quantization import dequantize, integer_conv, integer_matmul, per_row, quantize, to_quantized
+from graphmill.ops.core.quantization import dequantize, per_row, quantize, to_quantized
 from graphmill.ops.core.windows import Count, Margin
 from graphmill.ops.onnx.convolution import AutoPad, core_pads, expect_kernel
 from graphmill.ops.onnx.dtypes import NarrowType, torch_dtype
