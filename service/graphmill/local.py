@@ -15,14 +15,16 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from numpy.typing import ArrayLike, NDArray
 
 from graphmill.engine.executor import Executor
 from graphmill.engine.prepared import save_prepared
+from graphmill.engine.python_values import ordered_values, run_values
 from graphmill.formats import files_at, read_upload
 from graphmill.hardware import cpu_quota
+from graphmill.ops.values import from_numpy
 from graphmill.program.errors import GraphmillError, InvalidRequest
 from graphmill.program.reports import ExecutorReport
+from graphmill_client.wire.datatypes import BY_PROTOCOL
 from graphmill_client.wire.tensors import RawTensor, WireError, from_array, to_array
 
 _BUILD = """
@@ -43,28 +45,32 @@ class LocalModel:
         weakref.finalize(self, self._cleanup.close)
         with tempfile.TemporaryDirectory() as scratch:
             model = read_upload(files_at(paths), Path(scratch))
-            self.format, self.signature = model.format, save_prepared(model, folder)
+            self.format, self.signature = model.format, save_prepared(model, folder, in_process=True)
         self._executor = Executor(folder, device, threads, _build_in_a_process)
         self._cleanup.callback(self._executor.close)
+        self._travels = all(spec.datatype in BY_PROTOCOL for spec in self.signature.inputs + self.signature.outputs)
 
-    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
-        """The outputs in the model's order. Strings come back as `bytes`. Any state has its saved value."""
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """The outputs in the model's order. Any state has its saved value.
+
+        A tensor is an array, a sequence is a list, and an absent value is None. Strings come back as `bytes`.
+        """
         return self._step(inputs, self._executor.state.first)[0]
 
-    def sequence(self) -> Callable[[Mapping[str, ArrayLike]], dict[str, NDArray[Any]]]:
+    def sequence(self) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
         """A function like `run` that carries the model's state from each call to the next, for one thread at a time."""
         state = self._executor.state.first
 
-        def step(inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+        def step(inputs: Mapping[str, Any]) -> dict[str, Any]:
             nonlocal state
             outputs, state = self._step(inputs, state)
             return outputs
 
         return step
 
-    def _step(
-        self, inputs: Mapping[str, ArrayLike], state: list[RawTensor]
-    ) -> tuple[dict[str, NDArray[Any]], list[RawTensor]]:
+    def _step(self, inputs: Mapping[str, Any], state: list[RawTensor]) -> tuple[dict[str, Any], list[RawTensor]]:
+        if not self._travels:
+            return self._interpret(inputs, state)
         try:
             tensors = self.signature.order_inputs([from_array(name, value) for name, value in inputs.items()])
         except WireError as error:
@@ -76,6 +82,15 @@ class LocalModel:
         outputs, state = self._executor.state.split(answer)
         # Copied, since an output may be a weight or an input itself, and the caller may write into it.
         return {tensor.name: to_array(tensor).copy() for tensor in outputs}, state
+
+    def _interpret(self, inputs: Mapping[str, Any], state: list[RawTensor]) -> tuple[dict[str, Any], list[RawTensor]]:
+        """Plans take only what the protocol carries."""
+        executor, names = self._executor, [spec.name for spec in self.signature.outputs]
+        values = ordered_values(self.signature.inputs, inputs) + [from_numpy(to_array(each)) for each in state]
+        executor.interpreted_runs += 1
+        results = run_values(executor.interpreter, values)
+        _, state = executor.state.split([from_array("", each) for each in results[len(names) :]])
+        return dict(zip(names, results, strict=False)), state
 
     def executors(self) -> ExecutorReport:
         return self._executor.report()

@@ -20,7 +20,7 @@ FAMILIES = {
 }
 ALL_ROWS = [case for cases in FAMILIES.values() for case in cases]
 FIRST_ROWS = list({case.op: case for case in reversed(ALL_ROWS) if case.op.startswith("onnx.")}.values())
-HONEST_REASONS = "depends on the request's data|strings|random numbers|not a numeric tensor|onnx.Unique"
+HONEST_REASONS = "depends on the request's data|strings|random numbers|not a numeric tensor|onnx.Unique|gradients"
 
 
 def can_travel(case):

@@ -23,11 +23,15 @@ WEIGHTS = {name: np.float32(value) for name, value in NUMBERS.items()} | {
     "variance": np.linspace(0.5, 2, 8, dtype="f4"),
 }
 CONV = "Conv<pads = [1, 1, 1, 1]>"
+GUARDED_GELU = ["gt", "gelu", "where"]
 NORM = """m = ReduceMean(x, {0})  c = Sub(x, m)  p = Pow(c, two)  v = ReduceMean(p, {0})  e = Add(v, tiny)
     s = Sqrt(e)  n = Div(c, s)  g = Mul(n, vector)  y = Add(g, variance)"""
 FUSED = {
-    "gelu": ("d = Div(x, root2)  e = Erf(d)  a = Add(e, one)  m = Mul(x, a)  y = Mul(m, half)", ["gelu"]),
-    "gelu, halved first": ("d = Div(x, root2)  e = Erf(d)  a = Add(one, e)  h = Mul(half, x)  y = Mul(h, a)", ["gelu"]),
+    "gelu": ("d = Div(x, root2)  e = Erf(d)  a = Add(e, one)  m = Mul(x, a)  y = Mul(m, half)", GUARDED_GELU),
+    "gelu, halved first": (
+        "d = Div(x, root2)  e = Erf(d)  a = Add(one, e)  h = Mul(half, x)  y = Mul(h, a)",
+        GUARDED_GELU,
+    ),
     "tanh gelu": (
         """p = Pow(x, three)  c = Mul(p, cubic)  s = Add(x, c)  u = Mul(s, spread)  t = Tanh(u)  a = Add(t, one)
         h = Mul(x, half)  y = Mul(h, a)""",

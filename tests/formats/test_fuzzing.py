@@ -15,6 +15,7 @@ from tests.formats.test_onnx_reader import ACCEPTED
 from tests.formats.test_uploads import FOLDER, program
 from tests.ops.test_control_flow import CASES
 from tests.support.cases import bind_model
+from tests.support.damage import damaged
 from tests.support.uploads import as_content, read, tarred, zipped
 
 PROGRAM = program(shape=[2], data=[1, 2])
@@ -25,14 +26,6 @@ SEEDS = {
     "safetensors": [safetensors.numpy.save({"w": np.ones(2, "f4")})],
 }
 BESIDE = {"onnx": {"w.bin": FOLDER["net/data/w.bin"]}, "safetensors": {"program": program()}}
-
-
-def damaged(content, chance):
-    content = bytearray(content)
-    for _ in range(chance.choice([1, 1, 2, 4])):
-        at = chance.randrange(len(content))
-        content[at] = chance.choice([0, 1, 127, 255, content[at] ^ (1 << chance.randrange(8)), chance.choice(content)])
-    return bytes(content[: chance.randrange(len(content))] if chance.random() < 0.05 else content)
 
 
 @pytest.mark.parametrize("rounds", [500, pytest.param(10_000, marks=pytest.mark.slow)])

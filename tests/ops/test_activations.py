@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from graphmill.program.errors import InvalidModel, InvalidRequest
-from tests.support.cases import Case, Const, check, interpret, numpy, onnx_runtime
+from tests.support.cases import Case, Const, assert_same, check, interpret, numpy, onnx_runtime, read_onnx
+from tests.support.tiers import Prepared, onnx_text, ops_of
 
 RANGE = np.array([-200, -25, -3, -1, -0.5, -1e-3, 0, 1e-3, 0.5, 1, 3, 25, 200, np.nan], "f4")
 TIES = np.array([[[1, 3], [3, 0]], [[2, 2], [-1, 2]]], "f4")
@@ -100,3 +101,17 @@ def test_log_softmax_keeps_small_results_in_float16():
 def test_refusals(case, error, message):
     with pytest.raises(error, match=message):
         interpret(case.model(), case.feed())
+
+
+@pytest.mark.parametrize("before", ["h = Identity(x)", "h = Div(x, x2)", "h = MatMul(x, w)"])
+def test_gelu_of_huge_numbers_in_each_tier(before, tmp_path):
+    text = f"(float[N, 1] x, float[N, 1] x2) => (float[N, 1] y) {{ {before}  y = Gelu(h) }}"
+    model = Prepared(proto := onnx_text(text, w=np.float32([[1]])), tmp_path)
+    x = np.float32([[np.inf], [3e38], [17], [np.nan]])
+    feed = {"x": x, "x2": np.ones_like(x)}
+    assert_same(interpret(read_onnx(proto), feed), [x])
+    plan = model.plan(feed)
+    # Fused into a product it has no guard, and leaves these to the interpreter.
+    [answer] = model.run(plan, feed)
+    assert_same(answer or [], [x] * ("where" in ops_of(plan)))
+    assert answer or "MatMul" in before

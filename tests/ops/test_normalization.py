@@ -52,6 +52,13 @@ CASES = [
         oracle=numpy(lambda x, *rest: inferred(x[:, None], *rest)[:, 0]),
     ),
     Case("onnx.BatchNormalization", [values("f2", *IMAGE), *STATISTICS], oracle=in_float32),
+    Case(
+        "onnx.BatchNormalization",
+        [IMAGE, *STATISTICS],
+        opset=9,
+        outputs=5,
+        oracle=numpy(lambda x, *rest: (*trained(x, *rest), x.mean((0, 2, 3)), x.var((0, 2, 3)))),
+    ),
     Case("onnx.InstanceNormalization", [IMAGE, VECTOR, VECTOR], {"epsilon": 0.5}),
     Case("onnx.InstanceNormalization", [(1, 4, 1), VECTOR, VECTOR], {"epsilon": 0.5}),
     Case("onnx.LayerNormalization", [IMAGE, Const((5,)), Const((5,))]),

@@ -62,7 +62,6 @@ CASES = [
 REFUSALS = [
     (Case("max_pool", [IMAGE]), "'kernel' is required"),
     (Case("max_pool", [(2, 3, 7)], CORE_WINDOW), "expected batch, channel and 2 more axes"),
-    (Case("onnx.MaxPool", [(1, 1, 2, 2, 2, 2)], {"kernel_shape": [1] * 4}), "expected 1 to 3 spatial axes"),
     (Case("onnx.GlobalAveragePool", [(2, 3)]), "'in0': expected batch, channel and at least one more axis"),
     (Case("onnx.MaxUnpool", [POOLED, POSITIONS + 3], HALVING), "expected an index from 0 to 15, got 16"),
 ]

@@ -72,6 +72,7 @@ CASES = [
     Case("argmin", [TIES > 1], oracle=numpy(lambda x: x.argmin(-1))),
     Case("onnx.TopK", [TIES], {"k": 2}, opset=9, outputs=2),
     Case("onnx.TopK", [TIES, Const([3])], outputs=2),
+    Case("onnx.TopK", [TIES, Const([0])], outputs=2, oracle=numpy(lambda x, _: (x[..., :0], x[..., :0].astype("i8")))),
     Case("onnx.TopK", [TIES, Const([2])], {"axis": 0, "largest": 0}, outputs=2),
     Case("top_k", [TIES], {"k": 0}, outputs=2, oracle=sorted_top(0, largest=True)),
     Case("top_k", [SPECIAL], {"k": 2}, outputs=2, oracle=sorted_top(2, largest=True)),

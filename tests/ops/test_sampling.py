@@ -63,6 +63,7 @@ def test_agrees_with_oracle(case):
         (Case("onnx.Bernoulli", [np.full(DRAWS, 0.25, "f2")]), 0.25, 0.1875),
         (Case("onnx.Multinomial", [LOGITS[:1]], {"sample_size": DRAWS}), 2.1, 0.69),
         (Case("onnx.Dropout", [np.ones(DRAWS, "f4"), np.float32(0.75), np.array(True)]), 1, 3),
+        (Case("onnx.Dropout", [np.ones(DRAWS, "f4")], {"ratio": 0.75}, opset=6), 1, 3),
     ],
 )
 def test_unseeded_runs_differ_and_follow_the_distribution(case, mean, variance):
@@ -77,7 +78,6 @@ def test_unseeded_runs_differ_and_follow_the_distribution(case, mean, variance):
     [
         (Case("random_normal", [], {"shape": (-1,)}), InvalidModel, "attribute 'shape'"),
         (Case("onnx.RandomNormal", [], {"shape": [1], "seed": np.nan}), InvalidModel, "attribute 'seed'"),
-        (Case("onnx.Dropout", [(2,)], opset=6), InvalidModel, "attribute 'is_test' is required"),
         (Case("random_normal", [np.array([2])], {"dtype": "int64"}), InvalidRequest, "floating-point dtype, got int64"),
         (Case("onnx.Multinomial", [np.full((1, 2), -np.inf)]), InvalidRequest, "a finite maximum in each row"),
         (Case("onnx.Dropout", [(2,), np.float32(1), np.array(True)]), InvalidRequest, "a ratio from 0 to below 1"),

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections import ChainMap
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -170,6 +170,8 @@ class _Binder:
         if op := find_op(desc.type, self.program.opsets):
             step = Step(op, label, [], [], {}, bodies, [])
             self.fill(step, desc, scope)
+            if any(step.keywords[name] != value for name, value in op.moves_if.items()):
+                step.op = replace(op, moves=())
         else:
             self.unknown_ops.add(desc.type)
         outputs = [self.define(name, scope, label) if name else None for name in desc.outputs]

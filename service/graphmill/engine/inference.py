@@ -10,9 +10,10 @@ from torch import Tensor
 
 from graphmill.engine.binding import BoundProgram
 from graphmill.engine.interpreter import HOST, Interpreter
-from graphmill.ops.values import Value, dtype_name, from_numpy
+from graphmill.ops.values import TORCH_DTYPES, Value, dtype_name, from_numpy
 from graphmill.program.descs import UNKNOWN_SIZE, Program, VarDesc
 from graphmill.program.errors import GraphmillError, InvalidModel
+from graphmill.program.kinds import ANY_TENSOR, OPTIONAL, SEQUENCE, element_of
 from graphmill.program.signature import Signature, TensorSpec
 from graphmill_client.wire.datatypes import BY_NAME, BY_PROTOCOL
 
@@ -22,27 +23,28 @@ MAX_TRIALS = 12
 MAX_TRIAL_SECONDS = 10
 MAX_TRIAL_ELEMENTS = 1 << 24
 
-type Found = list[tuple[str, tuple[int, ...]]]  # each output's dtype and shape
+type Found = list[tuple[str, tuple[int, ...] | None]]  # each output's dtype and shape
 
 
-def signature_faults(program: Program) -> list[str]:
-    """What the protocol could not carry."""
+def signature_faults(program: Program, *, in_process: bool = False) -> list[str]:
     inputs, outputs = _declared(program)
-    faults = [_dtype_fault("input", var) for var in inputs if var.dtype not in BY_NAME]
-    faults += [_dtype_fault("output", var) for var in outputs if var.dtype and var.dtype not in BY_NAME]
+    roles = [("input", var) for var in inputs] + [("output", var) for var in outputs if var.dtype]
+    faults = [fault for role, var in roles if (fault := _dtype_fault(role, var, in_process))]
     return faults + [
         f"output {name!r} is listed twice" for name, count in Counter(program.outputs).items() if count > 1
     ]
 
 
-def infer_signature(bound: BoundProgram) -> Signature:
+def infer_signature(bound: BoundProgram, *, in_process: bool = False) -> Signature:
     """For a program with no `signature_faults`. Raises `InvalidModel`."""
     declared, outputs = _declared(bound.program)
-    inputs = tuple(_spec("input", var) for var in declared)
-    if any(var.dtype is None for var in outputs):
+    inputs = tuple(_spec("input", var, in_process) for var in declared)
+    if untyped := [var.name for var in outputs if var.dtype is None]:
+        if any(spec.datatype not in BY_PROTOCOL for spec in inputs):
+            raise InvalidModel(f"output {untyped[0]!r}: expected a declared type, since an input is no plain tensor")
         found = _try_sizes(Interpreter(bound), inputs)
         outputs = [var if var.dtype else VarDesc(var.name, *each) for var, each in zip(outputs, found, strict=True)]
-    return Signature(inputs, tuple(_spec("output", var) for var in outputs))
+    return Signature(inputs, tuple(_spec("output", var, in_process) for var in outputs))
 
 
 def _declared(program: Program) -> list[list[VarDesc]]:
@@ -50,14 +52,20 @@ def _declared(program: Program) -> list[list[VarDesc]]:
     return [[by_name.get(name, VarDesc(name)) for name in names] for names in (program.inputs, program.outputs)]
 
 
-def _dtype_fault(kind: str, var: VarDesc) -> str:
-    return f"{kind} {var.name!r}: expected a tensor of a dtype that the protocol carries, got {var.dtype or 'no dtype'}"
+def _dtype_fault(role: str, var: VarDesc, in_process: bool) -> str | None:
+    runs = element_of(var.dtype or "") in (*TORCH_DTYPES, "string", ANY_TENSOR)
+    if var.dtype in BY_NAME or (runs and in_process):
+        return None
+    fault = (
+        f"{role} {var.name!r}: expected a tensor of a dtype that the protocol carries, got {var.dtype or 'no dtype'}"
+    )
+    return fault + " (such a model runs only in process, through graphmill.load)" * runs
 
 
-def _spec(kind: str, var: VarDesc) -> TensorSpec:
-    if var.dtype not in BY_NAME:
-        raise InvalidModel(_dtype_fault(kind, var))
-    return TensorSpec(var.name, BY_NAME[var.dtype].protocol, var.shape)
+def _spec(role: str, var: VarDesc, in_process: bool) -> TensorSpec:
+    if fault := _dtype_fault(role, var, in_process):
+        raise InvalidModel(fault)
+    return TensorSpec(var.name, BY_NAME[var.dtype].protocol if var.dtype in BY_NAME else str(var.dtype), var.shape)
 
 
 def _try_sizes(interpreter: Interpreter, inputs: tuple[TensorSpec, ...]) -> Found:
@@ -110,9 +118,9 @@ def _run(interpreter: Interpreter, inputs: tuple[TensorSpec, ...], shapes: list[
         values.append(
             from_numpy(np.full(shape, b"1" if spec.datatype == "BYTES" else 1, BY_PROTOCOL[spec.datatype].numpy))
         )
-    found: Found = []
-    for name, value in zip(interpreter.bound.program.outputs, interpreter.run(values, deadline), strict=True):
-        if value is None or isinstance(value, list):
-            raise InvalidModel(f"output {name!r} is not a tensor")
-        found.append((dtype_name(value), (UNKNOWN_SIZE,) * value.ndim))
-    return found
+    return [
+        ((OPTIONAL if value is None else SEQUENCE) + ANY_TENSOR, None)
+        if value is None or isinstance(value, list)
+        else (dtype_name(value), (UNKNOWN_SIZE,) * value.ndim)
+        for value in interpreter.run(values, deadline)
+    ]

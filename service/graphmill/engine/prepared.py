@@ -25,10 +25,10 @@ WEIGHTS_FILE = "weights.safetensors"
 _Layout = tuple[str, str, tuple[int, ...]]  # a weight's name, dtype and shape
 
 
-def save_prepared(model: Model, folder: Path) -> Signature:
+def save_prepared(model: Model, folder: Path, *, in_process: bool = False) -> Signature:
     """Checks the model, then writes it into the existing `folder`. Raises `InvalidModel`."""
     weights = {name: np.require(array, requirements="C") for name, array in model.weights.items()}
-    faults = signature_faults(model.program)
+    faults = signature_faults(model.program, in_process=in_process)
     try:
         bound = bind(model.program, tensors := {name: from_numpy(array) for name, array in weights.items()})
         expose_state(bound, tensors)
@@ -36,7 +36,7 @@ def save_prepared(model: Model, folder: Path) -> Signature:
         faults.insert(0, str(error))
     if faults:
         raise InvalidModel.listing(faults)
-    signature = infer_signature(bound)
+    signature = infer_signature(bound, in_process=in_process)
     # Numbered, because safetensors reserves a name and a model may use any.
     numbered = {str(number): _storable(array) for number, array in enumerate(weights.values())}
     layouts = [(name, array.dtype.name, array.shape) for name, array in weights.items()]

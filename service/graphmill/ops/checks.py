@@ -33,6 +33,11 @@ def deferring_faults(faults: list[Tensor] | None) -> Iterator[None]:
         _deferred.reset(token)
 
 
+def data_is_hidden() -> bool:
+    """Whether this is a trace, where a loop cannot end early by looking at data."""
+    return _deferred.get() is not None
+
+
 def expect(condition: bool, expected: str, got: object, value: object = None) -> None:
     """For what sizes, types and attributes decide."""
     if not condition:

@@ -28,6 +28,8 @@ class Op:
     # The inputs whose elements it only selects, repeats or rearranges into its outputs, filling gaps with zero.
     # The engine then also runs it on strings and on symbolic sizes, by moving their positions.
     moves: tuple[str, ...]
+    # The values that attributes must have for that to be so.
+    moves_if: dict[str, Any]
     # For an elementwise op that sizes pass through: the same thing on Python numbers, which may be symbolic.
     # It takes the op's arguments, with one element in place of each tensor.
     on_sizes: Callable[..., Any] | None
@@ -62,6 +64,7 @@ class Dialect:
         since: int = 1,
         random: bool = False,
         moves: tuple[str, ...] = (),
+        moves_if: dict[str, Any] | None = None,
         on_sizes: Callable[..., Any] | None = None,
     ) -> Callable[[F], F]:
         """Registers a function, by default under its own name, and returns it unchanged."""
@@ -72,7 +75,8 @@ class Dialect:
             versions = _versions.setdefault(op_type, {})
             if since in versions:
                 raise ValueError(f"{op_type} is registered twice for version {since}")
-            versions[since] = Op(op_type, function, since, *read_schema(function), random, moves, on_sizes)
+            slots, supplied = read_schema(function)
+            versions[since] = Op(op_type, function, since, slots, supplied, random, moves, moves_if or {}, on_sizes)
             return function
 
         return register
@@ -81,6 +85,8 @@ class Dialect:
 core = Dialect(CORE)
 onnx = Dialect("onnx")
 ml = Dialect("ai.onnx.ml")
+preview = Dialect("ai.onnx.preview")
+training = Dialect("ai.onnx.preview.training")
 microsoft = Dialect("com.microsoft")
 
 

@@ -11,17 +11,20 @@ from graphmill_client.wire.tensors import RawTensor
 
 class TensorSpec(msgspec.Struct, frozen=True):
     name: str
-    datatype: str  # the protocol's name, such as "FP32"
+    datatype: str  # the protocol's name, such as "FP32". Only in process, also one of `kinds`
     shape: tuple[int, ...] | None  # None when even the rank is unknown
 
     def check(self, tensor: RawTensor) -> None:
         if tensor.datatype != self.datatype:
             raise InvalidRequest(f"input {self.name!r}: expected datatype {self.datatype}, got {tensor.datatype}")
+        self.check_shape(tensor.shape)
+
+    def check_shape(self, shape: Sequence[int]) -> None:
         if self.shape is not None and not (
-            len(tensor.shape) == len(self.shape)
-            and all(wanted in (size, UNKNOWN_SIZE) for wanted, size in zip(self.shape, tensor.shape, strict=True))
+            len(shape) == len(self.shape)
+            and all(wanted in (size, UNKNOWN_SIZE) for wanted, size in zip(self.shape, shape, strict=True))
         ):
-            raise InvalidRequest(f"input {self.name!r}: expected shape {list(self.shape)}, got {list(tensor.shape)}")
+            raise InvalidRequest(f"input {self.name!r}: expected shape {list(self.shape)}, got {list(shape)}")
 
 
 class Signature(msgspec.Struct, frozen=True):
@@ -34,7 +37,7 @@ class Signature(msgspec.Struct, frozen=True):
         given: dict[str, RawTensor] = {}
         for tensor in tensors:
             if tensor.name not in names:
-                raise InvalidRequest(_unknown("input", tensor.name, names))
+                raise InvalidRequest(unknown_name("input", tensor.name, names))
             if tensor.name in given:
                 raise InvalidRequest(f"input {tensor.name!r} is given twice")
             given[tensor.name] = tensor
@@ -48,9 +51,9 @@ class Signature(msgspec.Struct, frozen=True):
         names = [spec.name for spec in self.outputs]
         for name in wanted:
             if name not in names:
-                raise InvalidRequest(_unknown("output", name, names))
+                raise InvalidRequest(unknown_name("output", name, names))
         return [names.index(name) for name in wanted]
 
 
-def _unknown(kind: str, name: str, names: list[str]) -> str:
+def unknown_name(kind: str, name: str, names: list[str]) -> str:
     return f"unknown {kind} {name!r}{did_you_mean(name, names)}: expected one of {names}"

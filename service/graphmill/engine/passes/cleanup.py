@@ -75,7 +75,8 @@ def drop_identity(graph: Graph, node: Node) -> Node | None:
         other = node.args[1 - factors.index(1)]
         return other if isinstance(other, Node) else None
     unmoved = node.target is aten.permute.default and node.args[1] == list(range(fake(node).ndim))
-    return node.args[0] if unmoved or node.target in _IDENTITIES else None  # type: ignore[return-value]
+    source = node.args[0] if unmoved or node.target in _IDENTITIES else None
+    return source if isinstance(source, Node) else None  # vmap also converts plain numbers
 
 
 def use_plainer_op(graph: Graph, node: Node) -> Node | None:

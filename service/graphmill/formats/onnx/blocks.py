@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import AttributeProto, GraphProto, NodeProto, ValueInfoProto
 
+from graphmill.formats.onnx.codebooks import codebook_for
 from graphmill.formats.onnx.protos import (
     dtype_name,
     graphs_within,
@@ -22,6 +23,9 @@ from graphmill.formats.onnx.tensors import Tensors
 from graphmill.program.descs import Attribute, Block, BlockRef, OpDesc, Program, TensorAttr, VarDesc
 from graphmill.program.errors import InvalidModel
 from graphmill_client.wire.tensors import pack_strings
+
+# In the first opsets these allow a runtime to reuse a buffer or to skip an output. They change no result.
+HINTS = ("consumed_inputs", "output_sequence")
 
 type Renames = ChainMap[str, str]
 
@@ -70,7 +74,11 @@ class _Converter:
                 self.hoist(text(node.output[0]), self.constant(node), index, renames)
                 continue
             inputs = tuple(renames[text(name)] if name else "" for name in node.input)
-            attributes = {text(each.name): self.attribute(each, node, renames) for each in node.attribute}
+            given = [each for each in node.attribute if each.name not in HINTS or node.domain]
+            attributes = {text(each.name): self.attribute(each, node, renames) for each in given}
+            if op_type == "onnx.DequantizePacked" and (codebook := codebook_for(node)) is not None:
+                self.hoist(name := self.fresh_name(f"codebook{len(self.names)}", index), codebook, index, renames)
+                inputs += (renames[name],)
             if op_type == "onnx.Loop" and isinstance(body := attributes.get("body"), BlockRef):
                 attributes |= self.adapt_loop(body.block, node)
             ops.append(OpDesc(op_type, inputs, tuple(map(text, node.output)), attributes, text(node.name)))

@@ -23,7 +23,7 @@ from graphmill.program.errors import InvalidModel
 MOST_NAMES_COPIED = 50_000_000
 # A fault in shapes does not refuse a model if it is in a subgraph, which may never run, or in an op whose inference
 # refuses what ONNX Runtime runs. The op then checks its own inputs.
-_FORGIVEN = re.compile(r"\(op_type:(If|Loop|Scan|SequenceMap|MeanVarianceNormalization|STFT|Pad)[,)]")
+_FORGIVEN = re.compile(r"\(op_type:(If|Loop|Scan|SequenceMap|MeanVarianceNormalization|STFT|Pad|TopK)[,)]")
 _TYPE_FAULT = re.compile(r"TypeInferenceError|(inconsistent|unsupported) type")
 
 

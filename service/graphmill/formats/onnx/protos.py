@@ -9,6 +9,7 @@ from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, TypeProto
 from onnx.defs import OpSchema
 
 from graphmill.program.descs import UNKNOWN_SIZE
+from graphmill.program.kinds import ANY_TENSOR, OPTIONAL, SEQUENCE
 
 DIALECT = "onnx"
 _DEFAULT_DOMAINS = ("", "ai.onnx")
@@ -76,14 +77,14 @@ def dtype_name(code: int) -> str:
 
 
 def type_name(kind: TypeProto) -> str | None:
-    """A tensor's dtype, or words for another kind of value, which no signature can hold."""
+    """A tensor's dtype, or words for another kind of value."""
     match kind.WhichOneof("value"):
         case "tensor_type":
             return dtype_name(kind.tensor_type.elem_type) if kind.tensor_type.elem_type else None
         case "sequence_type":
-            return f"sequence of {type_name(kind.sequence_type.elem_type) or 'tensors'}"
+            return SEQUENCE + (type_name(kind.sequence_type.elem_type) or ANY_TENSOR)
         case "optional_type":
-            return f"optional {type_name(kind.optional_type.elem_type) or 'tensor'}"
+            return OPTIONAL + (type_name(kind.optional_type.elem_type) or ANY_TENSOR)
         case other:
             return str(other).removesuffix("_type").replace("_", " ") if other else None
 

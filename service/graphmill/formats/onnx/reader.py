@@ -8,6 +8,7 @@ from onnx import GraphProto, ModelProto, SparseTensorProto
 
 from graphmill.formats.onnx.blocks import convert
 from graphmill.formats.onnx.functions import inlined
+from graphmill.formats.onnx.gradients import attach_bodies
 from graphmill.formats.onnx.inference import inferred
 from graphmill.formats.onnx.ordering import put_in_order
 from graphmill.formats.onnx.protos import DIALECT, domain_of, graphs_within, nodes_within
@@ -15,6 +16,9 @@ from graphmill.formats.onnx.tensors import Tensors, external_entries, make_dense
 from graphmill.formats.upload import Upload, content_of
 from graphmill.program.descs import Model
 from graphmill.program.errors import InvalidModel
+
+# A newer library knows newer opsets, in which an op may mean something else.
+LATEST_OPSETS = {"": 29, "ai.onnx.ml": 5}
 
 
 def read(name: str, upload: Upload) -> Model:
@@ -27,6 +31,7 @@ def read(name: str, upload: Upload) -> Model:
     model = inlined(model)
     opsets = _settle_opsets(model)
     _settle_inputs(model.graph)
+    attach_bodies(model.graph)
     put_in_order(model.graph)
     return Model("onnx", *convert(inferred(model), tensors, opsets))
 
@@ -51,7 +56,10 @@ def _parse(name: str, path: Path) -> ModelProto:
 def _settle_opsets(model: ModelProto) -> dict[str, int]:
     """Leaves one import for each domain in use, under one spelling. Exporters also list domains that they never use."""
     imported = {domain_of(each.domain): each.version for each in model.opset_import}
-    known = onnx.defs.C.schema_version_map()
+    known = {
+        domain: min(last, LATEST_OPSETS.get(domain, 1))
+        for domain, (_, last) in onnx.defs.C.schema_version_map().items()
+    }
     used = set()
     for node in nodes_within(model.graph.node):
         used.add(domain := domain_of(node.domain))
@@ -61,9 +69,9 @@ def _settle_opsets(model: ModelProto) -> dict[str, int]:
     for domain in sorted(used):
         # An op of a domain that nobody knows is left for the binder, which names all such ops at once.
         version = imported.get(domain, 0) if domain in known else 1
-        if domain in known and not 1 <= version <= known[domain][1]:
+        if domain in known and not 1 <= version <= known[domain]:
             got = f"version {version}" if domain in imported else "no import of it"
-            raise InvalidModel(f"expected opset {domain or 'ai.onnx'} in a version up to {known[domain][1]}, got {got}")
+            raise InvalidModel(f"expected opset {domain or 'ai.onnx'} in a version up to {known[domain]}, got {got}")
         model.opset_import.add(domain=domain, version=version)
     return {domain or DIALECT: imported[domain] for domain in sorted(used) if domain in known}
 

@@ -13,6 +13,7 @@ from graphmill.ops.widening import common_dtype, on_floats
 
 type GeluApproximation = Literal["none", "tanh"]
 
+GELU_IS_IDENTITY_ABOVE = 16  # even in float64
 SELU_ALPHA, SELU_GAMMA = 1.6732631921768188, 1.0507010221481323
 
 
@@ -37,7 +38,7 @@ def prelu(x: Tensor, slope: Tensor) -> Tensor:
 
 
 @core.op()
-@onnx.op("ThresholdedRelu", since=10)
+@onnx.op("ThresholdedRelu")
 def thresholded_relu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
     """`x` above `alpha`, and zero elsewhere."""
     return torch.where(x > alpha, x, 0)
@@ -95,6 +96,8 @@ def hard_swish(x: Tensor) -> Tensor:
 @core.op()
 @onnx.op("Gelu", since=20)
 def gelu(x: Tensor, *, approximate: GeluApproximation = "none") -> Tensor:
+    if approximate == "none" and x.is_cpu:  # oneDNN overflows for the largest numbers, and gives NaN for infinity
+        return torch.where(x > GELU_IS_IDENTITY_ABOVE, x, F.gelu(x))
     return F.gelu(x, approximate=approximate)
 
 

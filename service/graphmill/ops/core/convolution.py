@@ -1,4 +1,4 @@
-"""Convolutions over [batch, channels, *spatial], with one to three spatial axes."""
+"""Convolutions over [batch, channels, *spatial]."""
 
 import torch
 from torch import Tensor
@@ -7,9 +7,11 @@ from graphmill.ops.checks import Mismatch, expect
 from graphmill.ops.core.operands import per_channel
 from graphmill.ops.core.shapes import at_least
 from graphmill.ops.core.windows import (
+    MOST_KERNEL_AXES,
     Count,
     Margin,
     Pads,
+    Window,
     pad_spatial,
     per_axis,
     split_padding,
@@ -30,9 +32,11 @@ def conv(
     groups: Count = 1,
 ) -> Tensor:
     """Cross-correlation with a weight of [out channels, in channels / groups, *kernel]."""
-    expect(3 <= weight.ndim <= 5, "a weight with 3 to 5 axes", weight.shape, weight)
+    expect(weight.ndim >= 3, "a weight with at least 3 axes", weight.shape, weight)
     window = window_over(x.shape, weight.shape[2:], strides, dilations, pads)
     _expect_channels(x, weight.shape[1] * groups)
+    if len(window.kernel) > MOST_KERNEL_AXES:
+        return _conv_by_slices(pad_spatial(x, window.begins, window.ends), weight, bias, window, groups)
     zeros = [0] * len(window.kernel)
     x, padding = (x, window.begins) if window.symmetric else (pad_spatial(x, window.begins, window.ends), zeros)
     return torch.convolution(x, weight, bias, window.strides, padding, window.dilations, False, zeros, groups)
@@ -52,7 +56,7 @@ def conv_transpose(
     output_size: list[Count] | None = None,
 ) -> Tensor:
     """The gradient of `conv` with respect to its input. Pads crop the result; `output_size` decides them if given."""
-    expect(3 <= weight.ndim <= 5, "a weight with 3 to 5 axes", weight.shape, weight)
+    expect(weight.ndim >= 3, "a weight with at least 3 axes", weight.shape, weight)
     automatic = isinstance(pads, str) or bool(output_size)
     window = window_over(x.shape, weight.shape[2:], strides, dilations, None if automatic else pads)
     _expect_channels(x, weight.shape[0])
@@ -72,11 +76,33 @@ def conv_transpose(
     # The kernel crops both sides alike, and can give back less than one stride at the end.
     crops = [end - extra for end, extra in zip(ends, extras, strict=True)]
     returned = [begin - crop for begin, crop in zip(begins, crops, strict=True)]
-    if all(isinstance(each, int) and 0 <= each < stride for each, stride in zip(returned, strides, strict=True)):
+    if rank > MOST_KERNEL_AXES:
+        full = _conv_transpose_by_slices(x, weight, window, groups)
+    elif all(isinstance(each, int) and 0 <= each < stride for each, stride in zip(returned, strides, strict=True)):
         return torch.convolution(x, weight, bias, strides, begins, dilations, True, returned, groups)
-    full = torch.convolution(x, weight, None, strides, [0] * rank, dilations, True, [0] * rank, groups)
+    else:
+        full = torch.convolution(x, weight, None, strides, [0] * rank, dilations, True, [0] * rank, groups)
     y = pad_spatial(full, [-begin for begin in begins], [-crop for crop in crops])
     return y if bias is None else y + per_channel(bias, y)
+
+
+def _conv_by_slices(padded: Tensor, weight: Tensor, bias: Tensor | None, window: Window, groups: int) -> Tensor:
+    """Does without the first spatial axis: its windows join the batch, and their taps join the channels."""
+    slices = window.taps(padded, 0, 2).movedim(2, 1).movedim(-1, 3).flatten(2, 3)
+    strides, dilations = window.strides[1:], window.dilations[1:]
+    y = conv(slices.flatten(0, 1), weight.flatten(1, 2), bias, strides=strides, dilations=dilations, groups=groups)
+    return torch.unflatten(y, 0, slices.shape[:2]).movedim(1, 2)
+
+
+def _conv_transpose_by_slices(x: Tensor, weight: Tensor, window: Window, groups: int) -> Tensor:
+    """The uncropped result. Each slice of the first spatial axis gives one slice per tap, and those are summed."""
+    (batch, _, depth), taps, slices = x.shape[:3], window.kernel[0], x.movedim(2, 1).flatten(0, 1)
+    strides, dilations = window.strides, window.dilations
+    y = conv_transpose(slices, weight.flatten(1, 2), strides=strides[1:], dilations=dilations[1:], groups=groups)
+    y = y.reshape(batch, depth, weight.shape[1] * groups, taps, *y.shape[2:]).movedim(1, 2).flatten(2, 3)
+    starts, offsets = (torch.arange(count, device=x.device) for count in (depth, taps))
+    full = y.new_zeros(*y.shape[:2], (depth - 1) * strides[0] + window.spans[0], *y.shape[3:])
+    return full.index_add(2, (starts[:, None] * strides[0] + offsets * dilations[0]).flatten(), y)
 
 
 def _expect_channels(x: Tensor, channels: int) -> None:

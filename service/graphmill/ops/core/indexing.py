@@ -46,8 +46,9 @@ def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: Annotated[int, msgspec.
     return F.embedding(index, rows).reshape((*index.shape, *x.shape[batch_dims + indices.shape[-1] :]))
 
 
-@core.op()
-@onnx.op("ScatterElements", since=16)
+@core.op(moves=("x", "updates"), moves_if={"reduction": "none"})
+@onnx.op("ScatterElements", since=11, moves=("x", "updates"), moves_if={"reduction": "none"})
+@onnx.op("Scatter", since=9, moves=("x", "updates"), moves_if={"reduction": "none"})
 def scatter(x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: Reduction = "none") -> Tensor:
     """A copy of `x` with each update written to, or combined with, the element that gathering would read."""
     axis = valid_axis(axis, x.ndim)
@@ -55,8 +56,8 @@ def scatter(x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduc
     return _write(x, axis, _element_index(x, indices, axis), updates, reduction)
 
 
-@core.op()
-@onnx.op("ScatterND", since=16)
+@core.op(moves=("x", "updates"), moves_if={"reduction": "none"})
+@onnx.op("ScatterND", since=11, moves=("x", "updates"), moves_if={"reduction": "none"})
 def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: Reduction = "none") -> Tensor:
     """A copy of `x` with slices written or combined at the coordinates in the last axis of `indices`."""
     expect(indices.ndim > 0, "indices with at least one axis", "a scalar", indices)

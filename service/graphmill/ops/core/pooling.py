@@ -11,7 +11,7 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_index
 from graphmill.ops.core.precision import at_least_float32
-from graphmill.ops.core.windows import Count, Pads, Window, pad_spatial, window_over
+from graphmill.ops.core.windows import MOST_KERNEL_AXES, Count, Pads, Window, pad_spatial, window_over
 from graphmill.ops.registry import core
 from graphmill.ops.schema import OutputCount
 
@@ -32,20 +32,17 @@ def max_pool(
 ) -> tuple[Tensor, ...]:
     """The largest value in each window, and optionally its position among the elements of its channel."""
     window = window_over(x.shape, kernel, strides, dilations, pads)
-    expect(len(kernel) <= 3, "1 to 3 spatial axes", x.shape, x)
     # CUDA pools only floats, and the padding must be below every value.
     source = x if x.is_floating_point() else x.to(torch.float32 if x.itemsize <= 2 else torch.float64)
     padding, shifts = window.begins, [0] * len(kernel)
-    if not _kernel_can_pad(window):
+    if len(kernel) > MOST_KERNEL_AXES or not _kernel_can_pad(window):
         source = pad_spatial(source, window.begins, _reach(x, window, ceil_mode), -math.inf)
         padding, shifts, ceil_mode = shifts, window.begins, False
 
-    # torch's own one-axis pooling fixes symbolic sizes.
-    unit = [1] * (len(kernel) == 1)
-    settings = unit + window.kernel, unit + window.strides, [0] * len(unit) + padding, unit + window.dilations
-    pool: Callable[..., Any] = F.max_pool3d if len(kernel) == 3 else F.max_pool2d
-    pooled = pool(source.unsqueeze(2) if unit else source, *settings, ceil_mode=ceil_mode, return_indices=outputs > 1)
-    y, *found = (each.squeeze(2) if unit else each for each in (pooled if outputs > 1 else [pooled]))
+    if len(kernel) > MOST_KERNEL_AXES:
+        y, *found = _max_axis_by_axis(source, window, with_positions=outputs > 1)
+    else:
+        y, *found = _max_at_once(source, window, padding, ceil_mode, with_positions=outputs > 1)
     if not x.is_floating_point():
         y = y.clamp(min=torch.iinfo(x.dtype).min).to(x.dtype)
     if not found:
@@ -60,6 +57,27 @@ def max_pool(
     for at, size in coordinates if index_order == "column_major" else reversed(coordinates):
         positions = positions * size + at
     return y, positions
+
+
+def _max_at_once(
+    x: Tensor, window: Window, padding: list[int], ceil_mode: bool, *, with_positions: bool
+) -> list[Tensor]:
+    # torch's own one-axis pooling fixes symbolic sizes.
+    unit = [1] * (len(window.kernel) == 1)
+    settings = unit + window.kernel, unit + window.strides, [0] * len(unit) + padding, unit + window.dilations
+    pool: Callable[..., Any] = F.max_pool3d if len(window.kernel) == 3 else F.max_pool2d
+    pooled = pool(x.unsqueeze(2) if unit else x, *settings, ceil_mode=ceil_mode, return_indices=with_positions)
+    return [each.squeeze(2) if unit else each for each in (pooled if with_positions else [pooled])]
+
+
+def _max_axis_by_axis(padded: Tensor, window: Window, *, with_positions: bool) -> list[Tensor]:
+    """From the last axis on, so that a tie goes to the first position."""
+    sizes = padded.shape[2:]
+    found = [torch.arange(math.prod(sizes), device=padded.device).reshape(sizes).expand_as(padded)] * with_positions
+    for axis in reversed(range(len(sizes))):
+        padded, best = window.taps(padded, axis, axis + 2).max(-1)
+        found = [window.taps(each, axis, axis + 2).gather(-1, best[..., None])[..., 0] for each in found]
+    return [padded, *found]
 
 
 @core.op()
@@ -140,6 +158,6 @@ def _reach(x: Tensor, window: Window, ceil_mode: bool) -> list[int]:
 
 def _window_sums(padded: Tensor, window: Window) -> Tensor:
     first = padded.ndim - len(window.kernel)
-    for axis, (span, stride, dilation) in enumerate(zip(window.spans, window.strides, window.dilations, strict=True)):
-        padded = padded.unfold(first + axis, span, stride)[..., ::dilation].sum(-1)
+    for axis in range(len(window.kernel)):
+        padded = window.taps(padded, axis, first + axis).sum(-1)
     return padded

@@ -11,6 +11,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 from graphmill.ops.core.shapes import at_least
 
+MOST_KERNEL_AXES = 3  # that torch convolves or pools at once
 # torch's kernels hold these in 32 bits.
 type Count = Annotated[int, msgspec.Meta(ge=1, lt=2**31)]
 type Margin = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
@@ -37,6 +38,10 @@ class Window:
     def symmetric(self) -> bool:
         """Symbolic pads count as asymmetric, which costs no guard."""
         return all(isinstance(pad, int) for pad in self.begins + self.ends) and self.begins == self.ends
+
+    def taps(self, padded: Tensor, axis: int, at: int) -> Tensor:
+        """One window of spatial `axis`, which is axis `at` of `padded`, per index. Its taps are a new last axis."""
+        return padded.unfold(at, self.spans[axis], self.strides[axis])[..., :: self.dilations[axis]]
 
 
 def per_axis(values: Sequence[int] | None, rank: int, default: int, name: str) -> list[int]:

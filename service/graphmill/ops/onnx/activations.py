@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import Mismatch, valid_axis
-from graphmill.ops.core.activations import GeluApproximation, gelu, log_softmax, softmax, swish
+from graphmill.ops.core.activations import GeluApproximation, gelu, log_softmax, selu, softmax, swish
 from graphmill.ops.core.arithmetic import scale
 from graphmill.ops.core.logic import where
 from graphmill.ops.core.ordering import argmax, positions_along
@@ -28,6 +28,12 @@ def onnx_swiglu(A: Tensor, B: Tensor, *, alpha: float = 1.0) -> Tensor:
 def onnx_geglu(A: Tensor, B: Tensor, *, approximate: GeluApproximation = "none") -> Tensor:
     """`Gelu(A) * B`."""
     return _gated(lambda gate: gelu(gate, approximate=approximate), A, B)
+
+
+@onnx.op("Selu")
+def onnx_selu_1(X: Tensor, *, alpha: float = 1.6732, gamma: float = 1.0507) -> Tensor:
+    """`gamma * elu(X, alpha)`."""
+    return selu(X, alpha=alpha, gamma=gamma)
 
 
 @onnx.op("Shrink", since=9)

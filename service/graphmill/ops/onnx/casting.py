@@ -15,6 +15,10 @@ from graphmill.ops.registry import onnx
 from graphmill.ops.values import Strings
 
 _STRING = 8
+# torch knows each by the same name.
+_TypeName = Literal[
+    "BOOL", "FLOAT16", "FLOAT", "DOUBLE", "INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "UINT64"
+]
 _SPECIAL_FLOATS = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
 
 
@@ -27,6 +31,11 @@ def onnx_cast(
     input: Tensor | Strings, *, to: Literal[ElementType, 8], saturate: bool = True, round_mode: RoundMode = "up"
 ) -> Tensor | Strings:
     return _convert(input, None if to == _STRING else torch_dtype(to), saturate, round_mode)
+
+
+@onnx.op("Cast")
+def onnx_cast_1(input: Tensor, *, to: _TypeName) -> Tensor:
+    return cast(input, dtype=getattr(torch, to.lower()))
 
 
 @onnx.op("CastLike", since=15)

@@ -8,23 +8,10 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis, valid_index
 from graphmill.ops.core.casting import movable
-from graphmill.ops.core.indexing import gather, scatter, scatter_nd
+from graphmill.ops.core.indexing import gather, scatter
 from graphmill.ops.core.shapes import at_least
 from graphmill.ops.registry import onnx
 from graphmill.ops.values import Strings, to_numpy
-
-
-@onnx.op("Scatter", since=9, moves=("data", "updates"))
-@onnx.op("ScatterElements", since=11, moves=("data", "updates"))
-def overwrite_elements(data: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0) -> Tensor:
-    """A copy of `data` with each update written to the element that gathering would read."""
-    return scatter(data, indices, updates, axis=axis)
-
-
-@onnx.op("ScatterND", since=11, moves=("data", "updates"))
-def overwrite_slices(data: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    """A copy of `data` with slices written at the coordinates in the last axis of `indices`."""
-    return scatter_nd(data, indices, updates)
 
 
 @onnx.op("TensorScatter", since=24, moves=("past_cache", "update"))

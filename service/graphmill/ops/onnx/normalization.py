@@ -59,15 +59,17 @@ def onnx_batch_norm_7(
     outputs: OutputCount,
 ) -> tuple[Tensor, ...]:
     """Trains if it has more than one output. Without `spatial`, each element of a sample has its own statistics."""
-    if spatial:
-        return onnx_batch_norm(X, scale, B, mean, var, epsilon=epsilon, momentum=momentum, training_mode=outputs > 1)
-    flat = X.flatten(1), scale.flatten(), B.flatten(), mean.flatten(), var.flatten()
-    y, *running = onnx_batch_norm(*flat, epsilon=epsilon, momentum=momentum, training_mode=outputs > 1)
-    return y.reshape(X.shape), *(each.reshape(mean.shape) for each in running)
+    if not spatial:
+        flat = X.flatten(1), scale.flatten(), B.flatten(), mean.flatten(), var.flatten()
+        y, *statistics = onnx_batch_norm_7(*flat, epsilon=epsilon, momentum=momentum, outputs=outputs)
+        return y.reshape(X.shape), *(each.reshape(mean.shape) for each in statistics)
+    results = onnx_batch_norm(X, scale, B, mean, var, epsilon=epsilon, momentum=momentum, training_mode=outputs > 1)
+    # The last two outputs are the batch's own mean and variance.
+    return results + batch_norm_training(X, scale, B, mean, var, momentum=0)[1:] if outputs > 3 else results
 
 
-@onnx.op("BatchNormalization", since=6)
-def onnx_batch_norm_6(
+@onnx.op("BatchNormalization")
+def onnx_batch_norm_1(
     X: Tensor,
     scale: Tensor,
     B: Tensor,
@@ -77,9 +79,12 @@ def onnx_batch_norm_6(
     epsilon: Epsilon = 1e-5,
     is_test: bool = False,
     momentum: float = 0.9,
-    spatial: Literal[1] = 1,
+    spatial: bool = True,
+    outputs: OutputCount,
 ) -> tuple[Tensor, ...]:
-    return onnx_batch_norm(X, scale, B, mean, var, epsilon=epsilon, momentum=momentum, training_mode=not is_test)
+    """Trains unless `is_test` is set."""
+    count = OutputCount(1 if is_test else max(outputs, 2))
+    return onnx_batch_norm_7(X, scale, B, mean, var, epsilon=epsilon, momentum=momentum, spatial=spatial, outputs=count)
 
 
 @onnx.op("InstanceNormalization")

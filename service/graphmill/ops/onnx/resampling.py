@@ -10,10 +10,11 @@ from graphmill.ops.core.warping import Outside, affine_grid, fold, grid_sample
 from graphmill.ops.core.windows import Count, Margin
 from graphmill.ops.registry import onnx
 
+_NEAREST = {"mode": "nearest"}
 _RENAMED: dict[str, Interpolation] = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic"}
 
 
-@onnx.op("Resize", since=11)
+@onnx.op("Resize", since=11, moves=("X",), moves_if=_NEAREST | {"extrapolation_value": 0})
 def onnx_resize(
     X: Tensor,
     roi: Tensor | None = None,
@@ -47,14 +48,22 @@ def onnx_resize(
     )
 
 
-@onnx.op("Upsample", since=7)
-@onnx.op("Resize", since=10)
+@onnx.op("Upsample", since=7, moves=("X",), moves_if=_NEAREST)
+@onnx.op("Resize", since=10, moves=("X",), moves_if=_NEAREST)
 def onnx_upsample(X: Tensor, scales: list[float], *, mode: Literal["nearest", "linear"] = "nearest") -> Tensor:
     """Resizes by `scales`, with the first elements aligned."""
     return resize(X, None, scales, mode=mode, coordinates="asymmetric", rounding="by_scale")
 
 
-@onnx.op("GridSample", since=20)
+@onnx.op("Upsample")
+def onnx_upsample_1(
+    X: Tensor, *, height_scale: float, width_scale: float, mode: Literal["nearest", "bilinear"] = "nearest"
+) -> Tensor:
+    """Resizes images, with their first pixels aligned."""
+    return onnx_upsample(X, [1, 1, height_scale, width_scale], mode="linear" if mode == "bilinear" else mode)
+
+
+@onnx.op("GridSample", since=20, moves=("X",), moves_if=_NEAREST)
 def onnx_grid_sample(
     X: Tensor,
     grid: Tensor,
@@ -67,7 +76,7 @@ def onnx_grid_sample(
     return grid_sample(X, grid, mode=mode, outside=padding_mode, align_corners=align_corners)
 
 
-@onnx.op("GridSample", since=16)
+@onnx.op("GridSample", since=16, moves=("X",), moves_if=_NEAREST)
 def onnx_grid_sample_16(
     X: Tensor,
     grid: Tensor,

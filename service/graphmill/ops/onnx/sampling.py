@@ -134,9 +134,9 @@ def onnx_dropout_7(data: Tensor, *, ratio: float = 0.5, outputs: OutputCount) ->
     return (data, torch.ones_like(data)) if outputs > 1 else (data,)
 
 
-@onnx.op("Dropout")
+@onnx.op("Dropout", random=True)
 def onnx_dropout_1(
-    data: Tensor, *, is_test: Literal[1], ratio: float = 0.5, outputs: OutputCount
+    data: Tensor, *, is_test: bool = False, ratio: float = 0.5, outputs: OutputCount
 ) -> tuple[Tensor, ...]:
-    """Changes nothing. Only test mode is supported."""
-    return onnx_dropout_7(data, outputs=outputs)
+    """Trains unless `is_test` is set. The mask has the dtype of the data."""
+    return tuple(each.to(data.dtype) for each in onnx_dropout(data, ratio, not is_test, outputs=outputs))

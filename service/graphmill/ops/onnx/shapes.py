@@ -8,7 +8,7 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core.padding import PadMode, pad
-from graphmill.ops.core.shapes import concat, distinct_axes, expect_sizes, slice_axes, split
+from graphmill.ops.core.shapes import concat, distinct_axes, expect_sizes, slice_axes, split, tile
 from graphmill.ops.registry import onnx
 from graphmill.ops.schema import OutputCount
 
@@ -36,7 +36,19 @@ def onnx_concat(*inputs: Tensor, axis: int) -> Tensor:
     return concat(*inputs, axis=axis)
 
 
-@onnx.op("Split", since=2, moves=("input",))
+@onnx.op("Concat", moves=("inputs",))
+def onnx_concat_1(*inputs: Tensor, axis: int = 1) -> Tensor:
+    return concat(*inputs, axis=axis)
+
+
+@onnx.op("Tile", moves=("input",))
+def onnx_tile_1(input: Tensor, tiles: int, axis: int) -> Tensor:
+    """Repeat the whole tensor along one axis."""
+    axis = valid_axis(axis, input.ndim)
+    return tile(input, [tiles if each == axis else 1 for each in range(input.ndim)])
+
+
+@onnx.op("Split", moves=("input",))
 def onnx_split(
     input: Tensor,
     split_: list[int] | None = None,
@@ -52,6 +64,7 @@ def onnx_split(
     return split(input, split_, axis=axis, count=count)
 
 
+@onnx.op("DynamicSlice", moves=("data",))
 @onnx.op("Slice", moves=("data",))
 def onnx_slice(
     data: Tensor, starts: list[int], ends: list[int], axes: list[int] | None = None, steps: list[int] | None = None
@@ -62,6 +75,11 @@ def onnx_slice(
         for at, end in enumerate(ends)
     ]
     return slice_axes(data, starts, ends, axes, steps)
+
+
+@onnx.op("Pad")
+def onnx_pad_1(data: Tensor, *, paddings: list[int], mode: PadMode = "constant", value: float = 0.0) -> Tensor:
+    return pad_with_attribute(data, pads=paddings, mode=mode, value=value)
 
 
 @onnx.op("Pad", since=2)
