@@ -5,13 +5,15 @@ import operator
 import torch
 from torch import Tensor
 
-from graphmill.ops.checks import valid_divisor
+from graphmill.ops.checks import expect, valid_divisor
+from graphmill.ops.core.operands import host_number
 from graphmill.ops.registry import core, onnx
 from graphmill.ops.widening import as_bits, as_ordered, cast, common_dtype, halve_bits, on_bits, on_order
 
 
 def divide_sizes(x: int, y: int) -> int:
     """`div` on Python integers, which may be symbolic."""
+    expect(y != 0, "a divisor other than zero", y)
     return x // y if bool(x >= 0) == bool(y > 0) else -(-x // y)
 
 
@@ -75,6 +77,8 @@ def mod(x: Tensor, y: Tensor, *, truncate: bool = False) -> Tensor:
 @onnx.op("Pow", since=7)
 def power(x: Tensor, exponent: Tensor) -> Tensor:
     """The exponent may have another dtype. The result has that of `x`."""
+    if x.is_floating_point() and (number := host_number(exponent)) in (2, 3):
+        return x.pow(number)
     if x.is_floating_point() and x.dtype == exponent.dtype:
         return x.pow(exponent)
     if x.is_floating_point():
@@ -126,6 +130,10 @@ def clip(x: Tensor, low: Tensor | float | None = None, high: Tensor | float | No
     if low is None and high is None:
         return x
     low, high = _fitted(low, x.dtype), _fitted(high, x.dtype)
+    if x.dtype == torch.float32 and isinstance(low, Tensor) and isinstance(high, Tensor):
+        lowest, highest = host_number(low), host_number(high)
+        if lowest is not None and highest is not None and lowest <= highest and common_dtype(x, low, high):
+            return x.clamp(lowest, highest)
     if x.is_floating_point() and not isinstance(low, Tensor) and not isinstance(high, Tensor):
         return x.clamp(low, high)
     bounds = [

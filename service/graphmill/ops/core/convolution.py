@@ -1,10 +1,13 @@
 """Convolutions over [batch, channels, *spatial]."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from graphmill.ops.checks import Mismatch, expect
 from graphmill.ops.core.operands import per_channel
+from graphmill.ops.core.precision import multiplying
 from graphmill.ops.core.shapes import at_least
 from graphmill.ops.core.windows import (
     MOST_KERNEL_AXES,
@@ -39,7 +42,7 @@ def conv(
         return _conv_by_slices(pad_spatial(x, window.begins, window.ends), weight, bias, window, groups)
     zeros = [0] * len(window.kernel)
     x, padding = (x, window.begins) if window.symmetric else (pad_spatial(x, window.begins, window.ends), zeros)
-    return torch.convolution(x, weight, bias, window.strides, padding, window.dilations, False, zeros, groups)
+    return _convolve(x, weight, bias, window.strides, padding, window.dilations, False, zeros, groups)
 
 
 @core.op()
@@ -79,9 +82,9 @@ def conv_transpose(
     if rank > MOST_KERNEL_AXES:
         full = _conv_transpose_by_slices(x, weight, window, groups)
     elif all(isinstance(each, int) and 0 <= each < stride for each, stride in zip(returned, strides, strict=True)):
-        return torch.convolution(x, weight, bias, strides, begins, dilations, True, returned, groups)
+        return _convolve(x, weight, bias, strides, begins, dilations, True, returned, groups)
     else:
-        full = torch.convolution(x, weight, None, strides, [0] * rank, dilations, True, [0] * rank, groups)
+        full = _convolve(x, weight, None, strides, [0] * rank, dilations, True, [0] * rank, groups)
     y = pad_spatial(full, [-begin for begin in begins], [-crop for crop in crops])
     return y if bias is None else y + per_channel(bias, y)
 
@@ -103,6 +106,10 @@ def _conv_transpose_by_slices(x: Tensor, weight: Tensor, window: Window, groups:
     starts, offsets = (torch.arange(count, device=x.device) for count in (depth, taps))
     full = y.new_zeros(*y.shape[:2], (depth - 1) * strides[0] + window.spans[0], *y.shape[3:])
     return full.index_add(2, (starts[:, None] * strides[0] + offsets * dilations[0]).flatten(), y)
+
+
+def _convolve(x: Tensor, weight: Tensor, bias: Tensor | None, *geometry: Any) -> Tensor:
+    return multiplying(lambda x, weight, bias: torch.convolution(x, weight, bias, *geometry), x, weight, bias)
 
 
 def _expect_channels(x: Tensor, channels: int) -> None:

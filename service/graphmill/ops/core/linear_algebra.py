@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect
+from graphmill.ops.core.precision import multiplying
 from graphmill.ops.registry import core, onnx
 from graphmill.ops.widening import Kernel, on_bits, on_floats
 
@@ -17,7 +18,7 @@ type Equation = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z,. ]*(->[A-Za-z. ]
 def _contract(kernel: Kernel, *operands: Tensor) -> Tensor:
     first = operands[0]
     if first.is_floating_point() or first.is_cpu:
-        return on_bits(kernel, *operands)
+        return on_bits(functools.partial(multiplying, kernel), *operands)
     # CUDA has no product of integer matrices.
     return on_bits(kernel, *(operand.cpu() for operand in operands)).to(first.device)
 

@@ -138,7 +138,7 @@ def _shift_operands(x: Tensor, amount: Tensor) -> tuple[Tensor, Tensor]:
 def shift_left(x: Tensor, amount: Tensor) -> Tensor:
     """An amount that is negative or past the dtype's width gives zero."""
     bits, amount = _shift_operands(x, amount)
-    return cast(torch.where(amount == 64, 0, bits << amount.clamp(max=63)), x.dtype)
+    return cast(torch.where(amount == 64, 0, bits.bitwise_left_shift(amount.clamp(max=63))), x.dtype)
 
 
 @core.op()
@@ -147,4 +147,4 @@ def shift_right(x: Tensor, amount: Tensor) -> Tensor:
     bits, amount = _shift_operands(x, amount)
     if x.dtype == torch.uint64:
         bits, amount = torch.where(amount == 0, bits, halve_bits(bits)), amount - 1
-    return cast(bits >> amount.clamp(0, 63), x.dtype)
+    return cast(bits.bitwise_right_shift(amount.clamp(0, 63)), x.dtype)

@@ -45,6 +45,7 @@ def onnx_min(*data: Tensor) -> Tensor:
 
 
 def _mod_sizes(A: int, B: int, *, fmod: bool) -> int:
+    expect(B != 0, "a divisor other than zero", B)
     return A - B * divide_sizes(A, B) if fmod else A % B
 
 

@@ -1,11 +1,14 @@
 """Gemm. MatMul, Einsum and Det are registered beside their core twins."""
 
+import functools
+
 import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect
 from graphmill.ops.core.arithmetic import add, scale
 from graphmill.ops.core.linear_algebra import matmul
+from graphmill.ops.core.precision import multiplying
 from graphmill.ops.registry import onnx
 from graphmill.ops.widening import common_dtype, on_reals
 
@@ -28,7 +31,7 @@ def onnx_gemm(
         return scale(matmul(A, B), alpha)
     is_float = common_dtype(A, B, C).is_floating_point
     if is_float and A.ndim == 2:
-        return torch.addmm(C, A, B, beta=beta, alpha=alpha)
+        return multiplying(functools.partial(torch.addmm, beta=beta, alpha=alpha), C, A, B)
 
     def combine(product: Tensor, bias: Tensor) -> Tensor:
         return add(scale(product, alpha), scale(bias, beta).expand_as(product))
