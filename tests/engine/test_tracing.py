@@ -4,8 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
+import torch
 
 from graphmill.engine.symbolic import Symbols
+from graphmill.engine.tracing import Untraceable, refuse_unsafe
 from tests.support.tiers import NoPlan, Prepared, noise, onnx_text, ops_of, shapes_of
 
 CONSTANTS = """
@@ -33,6 +35,10 @@ GUARDED = {
     # In doubles this rounds another way at some sizes.
     "float size": """third = Constant<value = float {0.33333334}>()  f = Cast<to = 1>(columns)  p = Mul(f, third)
         c = Ceil(p)  i = Cast<to = 7>(c)  end = Unsqueeze(i, at0)  y = Slice(x, at0, end, at1)""",
+    "size that wraps": """big = Constant<value = int32 {300000000}>()  n = Cast<to = 6>(columns)  p = Mul(n, big)
+        q = Div(p, big)  f = Cast<to = 1>(q)  y = Add(x, f)""",
+    "long size that wraps": """big = Constant<value = int64 {1200000000000000000}>()  p = Mul(columns, big)
+        q = Div(p, big)  f = Cast<to = 1>(q)  y = Add(x, f)""",
     "unrolled": """y = Loop(rows, , x) <body = step (int64 i, bool go, float[?, ?] a) => (bool more, float[?, ?] b) {
         more = Identity(go)  b = Sin(a) }>""",
 }
@@ -78,6 +84,30 @@ def test_inputs_that_broadcast_are_guarded(tmp_path):
     assert not any(plan.admits(shapes, 1) for shapes in [((9,), (8,)), ((9,), (1,)), ((0,), (0,)), ((9, 1), (9,))])
 
 
+@pytest.mark.parametrize("op", ["Div", "Mod", "Mod<fmod = 1>"])
+@pytest.mark.parametrize("columns", [4, 9])
+def test_a_size_that_divides_is_guarded_against_zero(op, columns, tmp_path):
+    body = f"""six = Constant<value = int64 {{6}}>()  d = Sub(columns, six)  q = {op}(rows, d)
+        f = Cast<to = 1>(q)  y = Add(x, f)"""
+    model = Prepared(model_of(body), tmp_path)
+    plan = model.plan({"x": noise(3, columns)})
+    model.check(plan, {"x": noise(7, columns - 1)})
+    assert not plan.admits(((3, 6),), 1)
+
+
+@pytest.mark.parametrize(("op", "gates"), [("LSTM", 4), ("GRU<linear_before_reset = 1>", 3), ("RNN", 1)])
+def test_a_recurrent_layer_serves_any_length(op, gates, tmp_path):
+    name, _, options = op.rstrip(">").partition("<")
+    node = f'{name}<hidden_size = 5, direction = "bidirectional"{options and ", " + options}>(x, w, r, b)'
+    weights = {"w": (2, gates * 5, 3), "r": (2, gates * 5, 5), "b": (2, gates * 10)}
+    model = Prepared(onnx_text(f"(float[T, N, F] x) => (y, h) {{ y, h = {node} }}", **weights), tmp_path)
+    plan = model.plan({"x": noise(6, 2, 3)})
+    model.check(plan, {"x": noise(11, 4, 3)})
+    assert not plan.admits(((6, 2, 4),), 1)
+    assert "cat" not in ops_of(plan), "its weights are rearranged on each run"
+    model.check(model.plan({"x": noise(3, 2, 3)}, stack=2), *({"x": noise(3, 2, 3, seed=seed)} for seed in range(2)))
+
+
 def test_one_guard_cannot_overrule_another():
     symbols = Symbols()
     a, b, c = symbols.size(4), symbols.size(5), symbols.size(6)
@@ -107,3 +137,10 @@ def test_no_name_from_the_upload_reaches_a_plan(tmp_path):
     files = [path for path in (tmp_path / "plans").rglob("*") if path.is_file()]
     assert files
     assert not any(b"SECRET" in path.read_bytes() for path in files)
+
+
+def test_free_text_never_reaches_a_plan(tmp_path):
+    proto = onnx_text('(float[N, 4] x) => (y) { y = Einsum<equation = "ij->ji">(x) }')
+    assert ops_of(Prepared(proto, tmp_path).plan({"x": noise(2, 4)})) == ["einsum"]
+    with pytest.raises(Untraceable, match="text"):
+        refuse_unsafe(torch.ops.aten._assert_scalar.default, (True, 'a message with "quotes"'), {})

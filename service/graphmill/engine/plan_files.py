@@ -45,10 +45,9 @@ class Order(msgspec.Struct, frozen=True):
 
 
 class LinearPacking(msgspec.Struct, frozen=True, tag=True):
-    rows: int
-
     def apply(self, weight: Tensor) -> Tensor:
-        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, self.rows)
+        # Any number of rows gets this layout but a single one, and that runs faster on this than on its own.
+        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, 32)
         return packed
 
 
@@ -57,14 +56,19 @@ class ConvPacking(msgspec.Struct, frozen=True, tag=True):
     stride: list[int]
     dilation: list[int]
     groups: int
-    input_shape: list[int]
+    input_shape: str  # for one request: a Python expression of `S`, the shapes of the plan's inputs
 
-    def apply(self, weight: Tensor) -> Tensor:
-        packed: Tensor = torch.ops.mkldnn._reorder_convolution_weight(weight, *msgspec.structs.astuple(self))
+    def apply(self, weight: Tensor, input_shape: list[int]) -> Tensor:
+        geometry = self.padding, self.stride, self.dilation, self.groups
+        packed: Tensor = torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry, input_shape)
         return packed
 
 
 Packing = LinearPacking | ConvPacking
+
+
+def layout_of(packed: Tensor) -> bytes:
+    return bytes(torch.ops.mkldnn._get_mkldnn_serialized_md(packed).numpy())
 
 
 class Constant(NamedTuple):

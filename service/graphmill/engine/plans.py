@@ -12,7 +12,9 @@ from torch import Tensor
 from graphmill.engine import plan_files
 from graphmill.engine.cuda import GraphRunner
 from graphmill.engine.library import Library
-from graphmill.engine.plan_files import ConstantRef, Order, PlanDesc, Shapes
+from graphmill.engine.plan_files import ConstantRef, ConvPacking, LinearPacking, Order, PlanDesc, Shapes
+
+MAX_PACKED_SIGNATURES = 1024
 
 
 class SharedConstants:
@@ -24,18 +26,21 @@ class SharedConstants:
         self.by_layout: weakref.WeakValueDictionary[tuple[str, bytes], Tensor] = weakref.WeakValueDictionary()
 
     def load(self, reference: ConstantRef, plan_folder: Path) -> Tensor:
-        key = msgspec.msgpack.encode(reference)
+        """A convolution's kernel stays dense, mapped from its file, since its layout depends on the request."""
+        packing = reference.packing if isinstance(reference.packing, LinearPacking) else None
+        key = msgspec.msgpack.encode((reference.file, reference.on_host, packing))
         if (tensor := self.by_reference.get(key)) is not None:
             return tensor
-        tensor, layout = plan_files.load_constant(reference, plan_folder), b""
-        if reference.packing:
-            tensor = reference.packing.apply(tensor)
-            # Packing for another input size often gives the same layout.
-            layout = torch.ops.mkldnn._get_mkldnn_serialized_md(tensor).numpy().tobytes()
+        tensor = plan_files.load_constant(reference, plan_folder)
+        if packing:
+            tensor = packing.apply(tensor)
         elif not reference.on_host:
             tensor = tensor.to(self.device)
-        tensor = self.by_reference[key] = self.by_layout.setdefault((reference.file, layout), tensor)
-        return tensor
+        return self.by_reference.setdefault(key, tensor)
+
+    def share(self, file: str, packed: Tensor) -> Tensor:
+        """Packing for another input size often gives the same layout."""
+        return self.by_layout.setdefault((file, plan_files.layout_of(packed)), packed)
 
 
 class Plan:
@@ -45,7 +50,13 @@ class Plan:
         self.order = msgspec.msgpack.decode((folder / plan_files.ORDER_FILE).read_bytes(), type=Order)
         self.desc = desc = msgspec.msgpack.decode((folder / plan_files.PLAN_FILE).read_bytes(), type=PlanDesc)
         self.guards = compile(desc.guards, "<guards>", "eval")  # torch wrote them, from sizes alone
-        self.constants = constants = [shared.load(reference, folder) for reference in desc.constants]
+        self.shared = shared
+        self.loaded = constants = [shared.load(reference, folder) for reference in desc.constants]
+        self.kernels = {
+            at: each.packing for at, each in enumerate(desc.constants) if isinstance(each.packing, ConvPacking)
+        }
+        self.constants = [each for at, each in enumerate(constants) if at not in self.kernels]  # all that it holds
+        self.packed: dict[tuple[Shapes, int], list[Tensor]] = {}
         self.runs = 0
         call: Callable[..., Sequence[Tensor]]
         if desc.library:
@@ -56,10 +67,31 @@ class Plan:
             call = plan_files.decode_nodes(desc.nodes).forward
 
         def run(inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-            return call(*inputs, *constants)
+            given = self.constants_for(tuple([each.shape for each in inputs])) if self.kernels else constants
+            return call(*inputs, *given)
 
         # From contiguous host tensors to the outputs on the host, and then the fault flag if there is one.
         self.run = GraphRunner(run, shared.device) if shared.device.type == "cuda" else run
+
+    def constants_for(self, shapes: Shapes) -> list[Tensor]:
+        """`shapes` are those of the tensors that it is run on.
+
+        oneDNN chooses a kernel's layout by the size of the input and the number of threads. It would convert any other
+        on each run, in up to thirty times as long as the convolution takes.
+        """
+        if (constants := self.packed.get(key := (shapes, torch.get_num_threads()))) is not None:
+            return constants
+        stack, solo = (shapes[0][0], [shape[1:] for shape in shapes]) if self.order.batched else (1, shapes)
+        constants = self.loaded.copy()
+        for at, packing in self.kernels.items():
+            rows, *rest = eval(packing.input_shape, {"S": solo, "math": math, "torch": torch})
+            packed = packing.apply(constants[at], [stack * rows, *rest])
+            constants[at] = self.shared.share(self.desc.constants[at].file, packed)
+        if len(self.packed) >= MAX_PACKED_SIGNATURES:
+            self.packed = {}
+        self.packed[key] = constants
+        self.constants = list({id(each): each for each in self.constants + constants}.values())
+        return constants
 
     def admits(self, shapes: Shapes, stack: int) -> bool:
         """Compiled code checks nothing itself, so this is all that keeps it right."""

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.fx import GraphModule
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from graphmill.engine.symbolic import Symbols
+from graphmill.engine.symbolic import RECURRENT, Symbols
 
 aten, mkldnn = torch.ops.aten, torch.ops.mkldnn
 
@@ -41,7 +41,6 @@ _ROW_WISE: dict[Any, tuple[tuple[int, ...], int]] = {
     }.items()
     for name in names.split()
 }
-_RECURRENT = (aten.lstm.input, aten.gru.input, aten.rnn_tanh.input, aten.rnn_relu.input)
 # Ops whose tensors all have one rank, and that work along the axis in their second argument.
 _ALONG_AXIS = (
     aten.cat.default,
@@ -77,7 +76,7 @@ class _Replay(torch.fx.Interpreter):
             before, after = args[:at], args[at + 1 :]
             if not any(map(_is_stacked, before + after)):
                 return _OnStacks.apply(lambda stack: target(*before, stack, *after, **kwargs), args[at])
-        if target in _RECURRENT and not args[-1] and not any(map(_is_stacked, args[2])):
+        if target in RECURRENT and not args[-1] and not any(map(_is_stacked, args[2])):
             return _recurrent(target, *args)
         if target in _ROW_WISE:
             return _row_wise(target, args, kwargs)
@@ -102,7 +101,8 @@ def _row_wise(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     positions, least_rank = _ROW_WISE[op]
     rows = {at: each for at, each in enumerate(args) if at in positions and each is not None}
     first, others = args[positions[0]], [each for at, each in enumerate(args) if at not in rows]
-    if first.ndim < least_rank or any(map(_is_stacked, [*others, *kwargs.values()])):
+    ranks_fit = least_rank <= first.ndim == max(each.ndim for each in rows.values())
+    if not ranks_fit or any(map(_is_stacked, [*others, *kwargs.values()])):
         return op(*args, **kwargs)
     # An attention mask may leave out axes, or have one row for all.
     aligned = [each.reshape(*[1] * (first.ndim - each.ndim), *each.shape) for each in rows.values()]

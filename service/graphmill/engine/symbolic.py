@@ -4,7 +4,7 @@ A size of 1 is traced as a constant and any other as "2 or more", as torch's own
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, cast
 
 import sympy
@@ -22,8 +22,10 @@ from torch.export._trace import _ignore_backend_decomps
 from torch.fx.experimental import symbolic_shapes
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils._sympy.printers import PythonPrinter
 
 NEEDS_DATA = (DataDependentOutputException, DynamicOutputShapeException, symbolic_shapes.GuardOnDataDependentSymNode)
+RECURRENT = tuple(getattr(torch.ops.aten, name).input for name in ("lstm", "gru", "rnn_tanh", "rnn_relu"))
 
 
 class Symbols:
@@ -52,7 +54,7 @@ class Symbols:
         return cast(Tensor, self.fake_mode.from_tensor(real, static_shapes=True))
 
     def evaluate(self, op: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        with self.faking(), enable_python_dispatcher():
+        with self.faking(), _recurrent_ops_whole(), enable_python_dispatcher():
             return op(*args, **kwargs)
 
     @contextlib.contextmanager
@@ -63,7 +65,7 @@ class Symbols:
 
     def trace(self, function: Callable[..., Any], inputs: Sequence[Tensor], *, whole_ops: bool) -> torch.fx.GraphModule:
         """With `whole_ops`, composite ops such as matmul and reshape stay one node each."""
-        with self.faking():
+        with self.faking(), _recurrent_ops_whole() if whole_ops else contextlib.nullcontext():
             return make_fx(function, tracing_mode="symbolic", pre_dispatch=whole_ops, _allow_non_fake_inputs=True)(
                 *inputs
             )
@@ -74,6 +76,32 @@ class Symbols:
         guards = self.shape_env.produce_guards(cast(Any, sizes), sources, ignore_static=False)
         # torch's own joining leaves out the brackets, so that one true `or` would overrule the other guards.
         return " and ".join(f"({guard})" for guard in guards)
+
+
+@contextlib.contextmanager
+def _recurrent_ops_whole() -> Iterator[None]:
+    """torch finds their shapes by unrolling them, which is slow and fixes the number of steps."""
+    own = {op: op.py_kernels for op in RECURRENT}
+    try:
+        for op, kernels in own.items():
+            op.py_kernels = dict.fromkeys(kernels, _recurrent_shapes)
+            op._dispatch_cache.clear()
+        yield
+    finally:
+        for op, kernels in own.items():
+            op.py_kernels = kernels
+            op._dispatch_cache.clear()
+
+
+def _recurrent_shapes(x: Tensor, state: Tensor | list[Tensor], weights: list[Tensor], *options: Any) -> Any:
+    *_, bidirectional, batch_first = options
+    states = [state] if isinstance(state, Tensor) else state
+    # The interpreter has accepted the example, so these guards are all that the sizes need.
+    torch._check(x.shape[2] == weights[0].shape[1])
+    for each in states:
+        torch._check(each.shape[1] == x.shape[0 if batch_first else 1])
+    lasts = [x.new_empty(int(each.shape[0]), each.shape[1], int(each.shape[2])) for each in states]
+    return x.new_empty(*x.shape[:2], lasts[0].shape[2] * (1 + bidirectional)), *lasts
 
 
 @contextlib.contextmanager
@@ -98,6 +126,20 @@ def example_of(size: int) -> int:
 
 def formula_of(size: int) -> sympy.Expr:
     return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
+
+
+def formula_text(sizes: Sequence[int], inputs: Iterable[Tensor]) -> str:
+    """A Python expression for the list of `sizes`, in which `S` is the shapes of the inputs."""
+    names = {
+        formula_of(size): sympy.Symbol(f"S[{at}][{axis}]", integer=True, positive=True)
+        for at, tensor in enumerate(inputs)
+        for axis, size in enumerate(tensor.shape)
+        if formula_of(size).is_Symbol
+    }
+    formulas = [
+        formula_of(size if formula_of(size).free_symbols <= names.keys() else example_of(size)) for size in sizes
+    ]
+    return f"[{', '.join(PythonPrinter().doprint(formula.xreplace(names)) for formula in formulas)}]"
 
 
 def same_shape(first: Sequence[int], second: Sequence[int]) -> bool:

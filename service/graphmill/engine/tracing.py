@@ -7,6 +7,7 @@ tensors, and an op that sees nothing else runs at once.
 
 import functools
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ from graphmill_client.wire.datatypes import BY_PROTOCOL
 
 MAX_STEPS = 20_000  # loops are unrolled
 DEPENDS_ON_DATA = "a size or a branch depends on the request's data"
+OPTION = re.compile(r"[A-Za-z_,.> -]*")  # the name of a mode, or an einsum equation
 SIZE_DTYPES = (torch.int64, torch.int32, torch.bool)
 
 
@@ -88,12 +90,14 @@ def trace_program(interpreter: Interpreter, symbols: Symbols, inputs: Sequence[T
     traced = symbols.trace(run, inputs, whole_ops=True)
     for node in traced.graph.nodes:
         if isinstance(node.target, torch._ops.OpOverload):
-            _refuse_impure(node.target, node.args, node.kwargs)
+            refuse_unsafe(node.target, node.args, node.kwargs)
     return traced
 
 
-def _refuse_impure(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
-    """Passes merge, move and drop nodes freely, and a plan is checked by comparing its answer."""
+def refuse_unsafe(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    """Passes merge, move and drop nodes freely, a plan is checked by its answer, and arguments become source code."""
+    if any(isinstance(each, str) and not OPTION.fullmatch(each) for each in tree_leaves((args, kwargs))):
+        raise Untraceable(f"{op} takes free text")
     if op._schema.is_mutable and op is not torch.ops.aten.detach_.default:
         raise Untraceable(f"{op} writes into its argument")
     if torch.Tag.nondeterministic_seeded in op.tags:
@@ -168,6 +172,11 @@ class TracingRun(Run):
                     at_index[position] = np.broadcast_to(with_entries[position], real.shape)[index]
                 entry = op.on_sizes(*at_index, **step.keywords)
                 entries[index] = bool(entry) if real.dtype == torch.bool or isinstance(entry, torch.SymBool) else entry
+                if is_symbolic(entry):
+                    # Leaves guards: the tensor's integers wrap around, and symbolic ones do not.
+                    limits = torch.iinfo(real.dtype)
+                    if not limits.min <= entry <= limits.max:
+                        return None
         else:
             with for_real():
                 entries = move_objects(functools.partial(self.call, step, device=HOST), with_entries, followed, 0)

@@ -25,4 +25,4 @@ def optimize(graph: Graph, device: torch.device, outputs: int, stack: int) -> No
         bounds = Bounds(graph)
         lower_to_onednn(graph, bounds, stack)
         gelu.restore_guards(graph, bounds)
-        bounds.check_inputs(outputs)
+        bounds.raise_flag(outputs)

@@ -1,75 +1,61 @@
-"""Which values stay finite when the inputs are of ordinary size.
+"""How large values can get.
 
-Some fused kernels lose a NaN, or treat an infinity in their own way. They are used only on such values, and a request
-with an input out of bounds raises the plan's fault flag, which sends it to the interpreter.
+Some fused kernels lose a NaN, or treat an infinity in their own way, so they may only see finite values. A plan checks
+a value where nothing is known about it, and from there the weights bound each layer's result until that bound nears
+overflow and the next check is due. A request that fails one raises the fault flag, and goes to the interpreter.
 """
 
 import functools
 import math
-import operator
 
 from torch.fx import Node
 
-from graphmill.engine.passes.graph import Graph, arguments, aten, is_float, number, real
+from graphmill.engine.passes.graph import Graph, aten
+from graphmill.engine.passes.weights import Layer
 
-INPUT_BOUND = 2.0**32
-
-_KEEP_FINITE = {
-    getattr(aten, name)
-    for name in """
-    add sub rsub mul neg abs minimum maximum where relu leaky_relu prelu clamp hardtanh hardswish hardsigmoid sigmoid
-    tanh erf gelu silu softmax mean sum amax amin linear matmul convolution layer_norm group_norm max_pool1d max_pool2d
-    max_pool3d avg_pool1d avg_pool2d avg_pool3d upsample_nearest2d upsample_bilinear2d reshape flatten permute
-    transpose t squeeze unsqueeze expand slice select split split_with_sizes cat pad constant_pad_nd embedding
-    index_select to
-    """.split()  # noqa: SIM905
-}
+CHECKED_BOUND = 2.0**48
+SAFE_BOUND = 2.0**120  # leaves float32 room for rounding, and for an activation's own arithmetic
 
 
 class Bounds:
-    """Made before a pass rewrites the graph, and asked about the nodes that were in it then."""
-
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.finite: set[Node] = set()
-        self.relied_on = False
-        for node in graph.fx.nodes:
-            if node.op == "placeholder" or (node.op != "output" and self._stays_finite(node)):
-                self.finite.add(node)
+        self.largest: dict[Node, float] = {}  # no magnitude exceeds this; a node that is not here may hold anything
+        self.norms: list[Node] = []
 
-    def _stays_finite(self, node: Node) -> bool:
-        if node.target is not operator.getitem and not is_float(node):
-            return not isinstance(node.meta.get("val"), tuple | list) or self._passes_on(node)
-        if (value := real(node)) is not None:
-            return value.numel() == 0 or math.isfinite(value.float().abs().max())
-        return self._passes_on(node)
+    def after(self, layer: Layer, other: Node | None) -> float:
+        """The bound of the layer's result plus `other`. Infinite where a value may not be finite."""
+        if any(source not in self.largest for source in (layer.input, other) if source):
+            return math.inf
+        gain = layer.weight.flatten(1).abs().sum(1).max().item()
+        offset = 0 if layer.bias is None else layer.bias.abs().max().item()
+        bound = gain * self.largest[layer.input] + offset + (self.largest[other] if other else 0)
+        return bound if bound < SAFE_BOUND else math.inf
 
-    def _passes_on(self, node: Node) -> bool:
-        if not all(source in self.finite for source in node.all_input_nodes):
-            return False
-        if node.target is aten.div.Tensor:
-            return bool(number(node.args[1]))
-        if node.target is operator.getitem:
-            return True
-        if getattr(node.target, "overloadpacket", None) not in _KEEP_FINITE:
-            return False
-        given = arguments(node)
-        return given.get("eps") != 0 and all(math.isfinite(each) for each in given.values() if isinstance(each, float))
+    def keep_finite(self, layer: Layer, other: Node | None) -> bool:
+        """Checks the layer's inputs if its result needs that. False where even that is not enough."""
+        if (shortcut := Layer.of(other)) and (bound := self.after(shortcut, None)) < math.inf:
+            self.largest.setdefault(shortcut.node, bound)  # it comes later in the graph, so has no bound yet
+        for source in (layer.input, other):
+            if source and self.after(layer, other) == math.inf:
+                self.check(source)
+        return self.after(layer, other) < math.inf
 
-    def rely_on(self, node: Node) -> bool:
-        """Whether the node is finite. If so, `check_inputs` will make the plan see to it."""
-        self.relied_on |= node in self.finite
-        return node in self.finite
+    def check(self, node: Node) -> None:
+        if self.largest.get(node, math.inf) > CHECKED_BOUND:
+            # One pass, in which a NaN, an infinity and a huge value all show.
+            with self.graph.fx.inserting_after(node):
+                self.norms.append(self.graph.call(aten.linalg_vector_norm.default, node))
+            self.largest[node] = CHECKED_BOUND
 
-    def check_inputs(self, outputs: int) -> None:
-        if not self.relied_on:
+    def raise_flag(self, outputs: int) -> None:
+        """Joins the checks to the fault flag, which follows the program's `outputs` results."""
+        if not self.norms:
             return
         graph, call = self.graph, self.graph.call
         results = list(graph.output.args[0])  # type: ignore[arg-type]
         with graph.fx.inserting_before(graph.output):
-            flags = results[outputs:]
-            for node in filter(is_float, graph.inputs):
-                inside = call(aten.lt.Scalar, call(aten.abs.default, node), INPUT_BOUND)
-                flags.append(call(aten.any.default, call(aten.logical_not.default, inside)))
-            flag = [functools.reduce(functools.partial(call, aten.logical_or.default), flags)] if flags else []
-        graph.output.args = ((*results[:outputs], *flag),)
+            total = functools.reduce(functools.partial(call, aten.add.Tensor), self.norms)
+            flag = call(aten.logical_not.default, call(aten.lt.Scalar, total, CHECKED_BOUND))
+            flag = functools.reduce(functools.partial(call, aten.logical_or.default), results[outputs:], flag)
+        graph.output.args = ((*results[:outputs], flag),)

@@ -30,7 +30,8 @@ _RESHAPES = (aten.reshape.default, aten.view.default, aten._unsafe_view.default)
 _IDENTITIES = (
     *(aten.to.dtype, aten.to.dtype_layout, aten.to.device, aten._to_copy.default, aten.type_as.default),
     *(aten.alias.default, aten.detach.default, aten.detach_.default, aten.clone.default, aten.contiguous.default),
-    *(aten.lift_fresh_copy.default, aten.reshape.default, aten.expand.default, aten.slice.Tensor),
+    *(aten.lift_fresh.default, aten.lift_fresh_copy.default),
+    *(aten.reshape.default, aten.expand.default, aten.slice.Tensor),
 )
 
 
@@ -60,14 +61,16 @@ def compute_sizes_from_inputs(graph: Graph) -> None:
 
 
 def fold_constant(graph: Graph, node: Node) -> Node | None:
-    sources = [real(each) for each in node.all_input_nodes]
+    # One result of an op that has several is folded together with that op.
+    producer: Any = node.args[0] if node.target is operator.getitem else node
+    sources = [real(each) for each in producer.all_input_nodes]
     if not isinstance(fake(node), Tensor) or any(source is None for source in sources):
         return None
     if fake(node).numel() > MAX_FOLDED_GROWTH + sum(source.numel() for source in sources if source is not None):
         return None
-    args, kwargs = map_arg((node.args, node.kwargs), real)
-    op = aten.alias.default if node.target is aten.detach_.default else node.target
-    return graph.constant(op(*args, **kwargs))  # type: ignore[operator]
+    args, kwargs = map_arg((producer.args, producer.kwargs), real)
+    result = (aten.alias.default if producer.target is aten.detach_.default else producer.target)(*args, **kwargs)
+    return graph.constant(result if producer is node else result[node.args[1]])
 
 
 def drop_identity(graph: Graph, node: Node) -> Node | None:

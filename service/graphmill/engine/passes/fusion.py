@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import torch
 from torch.fx import Node
 
 from graphmill.engine.passes.graph import Graph, aten, fake, is_float, is_private, match, number, real
@@ -38,7 +39,10 @@ def scaled(node: Any) -> tuple[Any, float] | None:
 
 def fuse_activation(graph: Graph, node: Node) -> Node | None:
     product, factor = node, 1.0
-    if not is_float(node) or (len(node.users) == 1 and scaled(next(iter(node.users)))):
+    # The patterns' numbers are matched to float32's precision.
+    if not is_float(node) or fake(node).dtype == torch.float64:
+        return None
+    if len(node.users) == 1 and scaled(next(iter(node.users))):
         return None  # the user will be offered the whole product
     while (parts := scaled(product)) and is_private(parts[0], mul, div):
         product, factor = parts[0], factor * parts[1]

@@ -17,7 +17,7 @@ def drop_guard(graph: Graph, node: Node) -> Node | None:
 
 def restore_guards(graph: Graph, bounds: Bounds) -> None:
     for node in graph.fx.find_nodes(op="call_function", target=aten.gelu.default):
-        if arguments(node)["approximate"] == "none" and not (bounds.relied_on and node in bounds.finite):
+        if arguments(node)["approximate"] == "none" and node.args[0] not in bounds.largest:
             with graph.fx.inserting_before(node):
                 x = node.args[0]
                 is_large = graph.call(aten.gt.Scalar, x, GELU_IS_IDENTITY_ABOVE)

@@ -13,6 +13,8 @@ from graphmill.engine.passes.graph import Graph, arguments, aten, fake, is_priva
 LAYERS = (aten.linear.default, aten.convolution.default)
 # Folding a larger shift of the input would subtract large sums from each other, and lose their low digits.
 MAX_FOLDED_SHIFT = 4
+# So would any shift of exact values that lie close to it. The results of these have lost those digits already.
+_ROUNDING = (*LAYERS, mul, div, aten.hardswish.default, aten.silu.default, aten.gelu.default)
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,8 @@ def fold_what_precedes(graph: Graph, node: Node) -> Node | None:
     x, weight, bias = layer.input, layer.weight, layer.bias
     # Padding would be shifted too.
     if is_private(x, add) and not x.kwargs and not any(layer.options.get("padding", ())):
-        shift = number(x.args[1])
-        if shift is not None and abs(shift) <= MAX_FOLDED_SHIFT and _stands_for(x.args[0], x):
+        shift, rounded = number(x.args[1]), getattr(x.args[0], "target", None) in _ROUNDING
+        if shift is not None and abs(shift) <= MAX_FOLDED_SHIFT and _stands_for(x.args[0], x) and rounded:
             x, bias = x.args[0], weight.flatten(1).sum(1) * shift + (0 if bias is None else bias)  # type: ignore[assignment]
     if is_private(x, mul, div) and (parts := scaled(x)) and _stands_for(parts[0], x):
         x, weight = parts[0], weight * parts[1]
