@@ -3,10 +3,11 @@
 import msgspec
 
 
-class TensorDescription(msgspec.Struct, frozen=True):
+class TensorDescription(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     datatype: str  # the protocol's name, such as "FP32"
     shape: tuple[int, ...] | None  # -1 takes any size, and None any rank
+    classes: tuple[str, ...] = ()  # what each index of the last axis stands for, if the model tells
 
 
 class ModelDescription(msgspec.Struct, frozen=True):

@@ -78,7 +78,7 @@ def _parameters(model: Model) -> Iterator[tuple[str | None, int, int]]:
 def _specs(program: Program, names: tuple[str, ...]) -> tuple[TensorSpec, ...]:
     declared = {var.name: var for block in program.blocks[:1] for var in block.vars}
     variables = [declared.get(name, VarDesc(name)) for name in names]
-    return tuple(TensorSpec(var.name, _datatype(var.dtype), var.shape) for var in variables)
+    return tuple(TensorSpec(var.name, _datatype(var.dtype), var.shape, var.classes) for var in variables)
 
 
 def _datatype(dtype: str | None) -> str:

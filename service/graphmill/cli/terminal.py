@@ -12,6 +12,7 @@ from graphmill.program.errors import GraphmillError
 from graphmill_client.errors import ClientError
 
 UNBOUNDED_WIDTH = 1 << 20
+MOST_CLASSES_SHOWN = 20
 
 
 class Described(Protocol):
@@ -21,6 +22,8 @@ class Described(Protocol):
     def datatype(self) -> str: ...
     @property
     def shape(self) -> tuple[int, ...] | None: ...
+    @property
+    def classes(self) -> tuple[str, ...]: ...
 
 
 def printable(text: str) -> str:
@@ -73,6 +76,10 @@ def print_signature(inputs: Iterable[Described], outputs: Iterable[Described]) -
     tensors = [*(("input", each) for each in inputs), *(("output", each) for each in outputs)]
     rows = [(kind, each.name, each.datatype, shape_text(each.shape)) for kind, each in tensors]
     print_table(("tensor", "name", "datatype", "shape"), rows)
+    for _, each in tensors:
+        if each.classes:
+            more = f" and {len(each.classes) - MOST_CLASSES_SHOWN} more" * (len(each.classes) > MOST_CLASSES_SHOWN)
+            say(f"classes of {each.name}: {', '.join(each.classes[:MOST_CLASSES_SHOWN])}{more}")
 
 
 def shape_text(shape: Sequence[int] | None) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 
+from graphmill.ops.checks import Mismatch
 from graphmill.ops.registry import Op, find_op, registry
 from graphmill.ops.schema import Body, OutputCount, Slot, tensor_of
 from graphmill.ops.values import TORCH_DTYPES, Value, dtype_name
@@ -169,15 +170,26 @@ class _Binder:
         step = None
         if op := find_op(desc.type, self.program.opsets):
             step = Step(op, label, [], [], {}, bodies, [])
+            faults_before = len(self.faults)
             self.fill(step, desc, scope)
             if any(step.keywords[name] != value for name, value in op.moves_if.items()):
                 step.op = replace(op, moves=())
+            if isinstance(op.function, type) and len(self.faults) == faults_before:
+                self.prepare(step)
         else:
             self.unknown_ops.add(desc.type)
         outputs = [self.define(name, scope, label) if name else None for name in desc.outputs]
         if step:
             step.outputs = outputs
         return step
+
+    def prepare(self, step: Step) -> None:
+        """For an op that is a class: the step calls an instance, made here from its attributes."""
+        attributes = {name: step.keywords.pop(name) for name, slot in step.op.slots.items() if not slot.feedable}
+        try:
+            step.op = replace(step.op, function=step.op.function(**attributes))
+        except Mismatch as error:
+            self.faults.append(f"{step.label}: {error}")
 
     def body(self, index: int, scope: Scope, where: str) -> BoundBlock | None:
         if not 0 <= index < len(self.program.blocks) or index in self.bound_blocks:

@@ -19,6 +19,7 @@ from graphmill.engine.prepared import open_prepared
 from graphmill.engine.stacking import stack_graph
 from graphmill.engine.symbolic import Symbols, example_of, is_symbolic
 from graphmill.engine.tracing import fake_inputs, trace_program
+from graphmill.ops.coded import Vocabulary
 from graphmill.ops.registry import registry
 from graphmill.program.descs import UNKNOWN_SIZE
 from graphmill.program.signature import TensorSpec
@@ -32,6 +33,7 @@ class Optimized(NamedTuple):
     constants: list[Constant]
     symbols: Symbols
     sizes: list[int]  # of the stack, then of each input
+    vocabulary: Vocabulary
 
 
 def preload() -> None:
@@ -64,7 +66,7 @@ def trace_and_optimize(interpreter: Interpreter, specs: Sequence[TensorSpec], or
     inputs = fake_inputs(symbols, specs, order.shapes, device)
     stack = symbols.size(order.stack)
     sizes = [stack, *(size for tensor in inputs for size in tensor.shape)]
-    graph = Graph(trace_program(interpreter, symbols, inputs), symbols)
+    graph = Graph(trace_program(interpreter, symbols, inputs, vocabulary := Vocabulary()), symbols)
     optimize(graph, device, len(interpreter.bound.main.outputs), order.stack)
     module, constants = graph.finish()
     shared = [symbols.like(constant.value) for constant in constants]
@@ -74,7 +76,7 @@ def trace_and_optimize(interpreter: Interpreter, specs: Sequence[TensorSpec], or
         clean_up(graph)
         module, more = graph.finish()
         constants, shared = constants + more, shared + [symbols.like(constant.value) for constant in more]
-    return Optimized(module, inputs + shared, constants, symbols, sizes)
+    return Optimized(module, inputs + shared, constants, symbols, sizes, vocabulary)
 
 
 def write_plan(plan: Optimized, order: Order, folder: Path) -> PlanDesc:
@@ -90,4 +92,5 @@ def write_plan(plan: Optimized, order: Order, folder: Path) -> PlanDesc:
     shown = iter([UNKNOWN_SIZE if is_symbolic(size) else example_of(size) for size in plan.sizes[1:]])
     shapes = tuple(tuple(next(shown) for _ in shape) for shape in order.shapes)
     constants = [plan_files.save_constant(constant, folder) for constant in plan.constants]
-    return PlanDesc(plan.symbols.guards(plan.sizes), shapes, constants, results, computes, nodes, library)
+    guards, words = plan.symbols.guards(plan.sizes), list(plan.vocabulary.codes)
+    return PlanDesc(guards, shapes, constants, results, computes, nodes, library, words, plan.vocabulary.outputs)

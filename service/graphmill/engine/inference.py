@@ -65,7 +65,8 @@ def _dtype_fault(role: str, var: VarDesc, in_process: bool) -> str | None:
 def _spec(role: str, var: VarDesc, in_process: bool) -> TensorSpec:
     if fault := _dtype_fault(role, var, in_process):
         raise InvalidModel(fault)
-    return TensorSpec(var.name, BY_NAME[var.dtype].protocol if var.dtype in BY_NAME else str(var.dtype), var.shape)
+    datatype = BY_NAME[var.dtype].protocol if var.dtype in BY_NAME else str(var.dtype)
+    return TensorSpec(var.name, datatype, var.shape, var.classes)
 
 
 def _try_sizes(interpreter: Interpreter, inputs: tuple[TensorSpec, ...]) -> Found:

@@ -90,6 +90,8 @@ class PlanDesc(msgspec.Struct, frozen=True):
     computes: bool  # False if it only passes tensors on, which compiling cannot speed up
     nodes: bytes = b""  # of an optimized plan
     library: str = ""  # of a compiled one
+    words: list[bytes] = []  # it takes and gives strings as positions in this list
+    string_outputs: list[int] = []
 
 
 def write_atomically(path: Path, content: bytes) -> None:

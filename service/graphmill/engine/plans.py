@@ -57,6 +57,7 @@ class Plan:
         }
         self.constants = [each for at, each in enumerate(constants) if at not in self.kernels]  # all that it holds
         self.packed: dict[tuple[Shapes, int], list[Tensor]] = {}
+        self.codes = {word: code for code, word in enumerate(desc.words)}
         self.runs = 0
         call: Callable[..., Sequence[Tensor]]
         if desc.library:

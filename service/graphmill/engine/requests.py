@@ -10,9 +10,10 @@ from torch import Tensor
 from graphmill.engine.cuda import upload
 from graphmill.engine.interpreter import Interpreter, belongs_on_host
 from graphmill.engine.plans import Plan
+from graphmill.ops.coded import UNKNOWN_WORD
 from graphmill.ops.values import Strings, from_numpy, to_numpy
 from graphmill.program.errors import InvalidRequest
-from graphmill_client.wire.tensors import RawTensor, WireError, from_array, to_array
+from graphmill_client.wire.tensors import RawTensor, WireError, from_array, pack_strings, to_array, unpack_strings
 
 type Request = Sequence[RawTensor]
 
@@ -37,12 +38,16 @@ def interpret(interpreter: Interpreter, inputs: Request, deadline: float) -> lis
 def run_plan(plan: Plan, requests: Sequence[Request], names: Sequence[str]) -> list[list[RawTensor] | None]:
     """Each request's outputs, or None where it raised the fault flag."""
     count = len(requests)
-    inputs: list[Any] = [_value_of(_stack(alike) if count > 1 else alike[0]) for alike in zip(*requests, strict=True)]
+    given = [_stack(alike) if count > 1 else alike[0] for alike in zip(*requests, strict=True)]
+    inputs: list[Any] = [_coded(each, plan) if each.datatype == "BYTES" else _value_of(each) for each in given]
     results = plan.run(inputs)
     outputs = [from_array(name, to_numpy(result)) for name, result in zip(names, results, strict=False)]
     answers: list[Any] = (
         [outputs] if count == 1 else list(map(list, zip(*(_unstack(each) for each in outputs), strict=True)))
     )
+    for position in plan.desc.string_outputs:
+        for answer in answers:
+            answer[position] = _spelled(answer[position], plan.desc.words)
     if len(results) == len(names):
         return answers
     faults = results[-1].tolist() if count > 1 else [results[-1].item()]
@@ -54,6 +59,16 @@ def _value_of(tensor: RawTensor) -> Tensor | Strings:
     if tensor.datatype == "BOOL":
         array = np.asarray(array.view(np.uint8) != 0)  # kernels assume 0 or 1
     return from_numpy(array if array.flags.aligned else array.copy())
+
+
+def _coded(tensor: RawTensor, plan: Plan) -> Tensor | Strings:
+    codes = [plan.codes.get(word, UNKNOWN_WORD) for word in unpack_strings(tensor.data)]
+    return from_numpy(np.array(codes, np.int64).reshape(tensor.shape))
+
+
+def _spelled(codes: RawTensor, words: list[bytes]) -> RawTensor:
+    strings = pack_strings([words[code] for code in codes.data.cast("q")])
+    return RawTensor(codes.name, "BYTES", codes.shape, memoryview(strings))
 
 
 def _stack(alike: Sequence[RawTensor]) -> RawTensor:

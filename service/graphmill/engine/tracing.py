@@ -24,6 +24,7 @@ from graphmill.engine.interpreter import HOST, MAX_HOST_ELEMENTS, Interpreter, R
 from graphmill.engine.moving import move_objects
 from graphmill.engine.symbolic import NEEDS_DATA, Symbols, example_of, is_fake, is_symbolic, untraced
 from graphmill.ops.checks import deferring_faults
+from graphmill.ops.coded import Coded, Vocabulary, coding_strings, encode
 from graphmill.ops.values import TORCH_DTYPES, Value
 from graphmill.program.descs import UNKNOWN_SIZE
 from graphmill.program.signature import TensorSpec
@@ -52,37 +53,52 @@ class Derived:
 def fake_inputs(
     symbols: Symbols, specs: Sequence[TensorSpec], shapes: Sequence[Sequence[int]], device: torch.device
 ) -> list[Tensor]:
-    """Each size that the signature leaves open is a symbol, with the given size as its example."""
+    """Each size that the signature leaves open is a symbol, with the given size as its example. Strings are codes."""
     tensors = []
     for spec, shape in zip(specs, shapes, strict=True):
-        if spec.datatype == "BYTES":
-            raise Untraceable("it takes strings")
         declared = spec.shape or (UNKNOWN_SIZE,) * len(shape)
         sizes = [symbols.size(size) if wanted < 0 else size for size, wanted in zip(shape, declared, strict=True)]
-        tensors.append(symbols.tensor(sizes, TORCH_DTYPES[BY_PROTOCOL[spec.datatype].name], device))
+        dtype = torch.int64 if spec.datatype == "BYTES" else TORCH_DTYPES[BY_PROTOCOL[spec.datatype].name]
+        tensors.append(symbols.tensor(sizes, dtype, device))
     return tensors
 
 
 def fake_outputs(interpreter: Interpreter, symbols: Symbols, inputs: Sequence[Tensor]) -> list[Tensor]:
     with symbols.faking(), deferring_faults([]):
-        return _run(interpreter, inputs)
-
-
-def _run(interpreter: Interpreter, inputs: Sequence[Tensor]) -> list[Tensor]:
-    outputs = TracingRun(interpreter).block(interpreter.bound.main, inputs)
-    tensors = [output for output in outputs if isinstance(output, Tensor)]
-    if len(tensors) < len(outputs):
+        outputs = _run(interpreter, inputs, vocabulary := Vocabulary())
+    if vocabulary.outputs:
         raise Untraceable("an output is not a numeric tensor")
-    return tensors
+    return outputs
 
 
-def trace_program(interpreter: Interpreter, symbols: Symbols, inputs: Sequence[Tensor]) -> torch.fx.GraphModule:
+def _run(interpreter: Interpreter, inputs: Sequence[Tensor], vocabulary: Vocabulary) -> list[Tensor]:
+    bound = interpreter.bound
+    strings = {var.name for var in bound.program.blocks[0].vars if var.dtype == "string"}
+    given: list[Any] = [
+        Coded(tensor, from_request=True) if bound.names[register] in strings else tensor
+        for register, tensor in zip(bound.main.inputs, inputs, strict=True)
+    ]
+    with coding_strings(vocabulary):
+        outputs: list[Any] = TracingRun(interpreter).block(bound.main, given)
+        for position, output in enumerate(outputs):
+            output = encode(output, interpreter.device) if isinstance(output, np.ndarray) else output
+            if isinstance(output, Coded) and not output.from_request:
+                outputs[position] = output.codes
+                vocabulary.outputs.append(position)
+            elif not isinstance(output, Tensor):
+                raise Untraceable("an output is not a numeric tensor, nor strings that the model holds")
+    return outputs
+
+
+def trace_program(
+    interpreter: Interpreter, symbols: Symbols, inputs: Sequence[Tensor], vocabulary: Vocabulary
+) -> torch.fx.GraphModule:
     """The graph returns the program's outputs and then, if any op checks data, a flag that a check failed."""
 
     def run(*tensors: Tensor) -> tuple[Tensor, ...]:
         faults: list[Tensor] = []
         with deferring_faults(faults):
-            results = _run(interpreter, tensors)
+            results = _run(interpreter, tensors, vocabulary)
         if faults:
             results.append(functools.reduce(torch.logical_or, (fault.to(interpreter.device) for fault in faults)))
         return tuple(result.to(interpreter.device) for result in results)
@@ -119,6 +135,10 @@ class TracingRun(Run):
             raise Untraceable(f"it takes more than {MAX_STEPS} steps")
         leaves = tree_leaves(arguments)
         fakes = [leaf for leaf in leaves if is_fake(leaf)]
+        moves_strings = bool(step.moved) and isinstance(arguments[step.moved[0]], np.ndarray)
+        varies = bool(fakes) or any(isinstance(leaf, torch.SymInt) for leaf in leaves)
+        if any(isinstance(leaf, Coded) for leaf in leaves) or (moves_strings and varies):
+            return self.apply_to_strings(step, arguments)
         if step.bodies or step.op.random or step.op.gives_sizes or any(id(fake) not in self.derived for fake in fakes):
             return self.apply_to_data(step, arguments)
         sizes: dict[int, Any] = {id(leaf): leaf for leaf in leaves if isinstance(leaf, torch.SymInt)}
@@ -142,6 +162,21 @@ class TracingRun(Run):
             return super().apply(step, arguments)
         except NEEDS_DATA as error:
             raise Untraceable(DEPENDS_ON_DATA) from error
+
+    def apply_to_strings(self, step: Step, arguments: list[Any]) -> Any:
+        """An op that only moves or measures strings gets their codes."""
+        feeds = [feed for feed in step.feeds if isinstance(arguments[feed.position], Coded | np.ndarray)]
+        if all(Coded in feed.slot.value_types for feed in feeds):
+            return self.apply_to_data(step, arguments)
+        if [feed.position for feed in feeds] != step.moved and not step.op.gives_sizes:
+            raise Untraceable("it computes on strings")
+        from_request = False
+        for feed in feeds:
+            given = arguments[feed.position]
+            coded = given if isinstance(given, Coded) else encode(given, self.device)
+            arguments[feed.position], from_request = coded.codes, from_request or coded.from_request
+        result = self.apply_to_data(step, arguments)
+        return result if step.op.gives_sizes else tree_map(lambda codes: Coded(codes, from_request), result)
 
     def apply_to_examples(self, step: Step, arguments: list[Any]) -> Any:
         def real(leaf: Any) -> Any:
@@ -221,7 +256,7 @@ class TracingRun(Run):
 
 @contextmanager
 def for_real() -> Iterator[None]:
-    with untraced(), deferring_faults(None):
+    with untraced(), deferring_faults(None), coding_strings(None):
         yield
 
 

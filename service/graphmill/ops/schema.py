@@ -9,6 +9,9 @@
 | keyword-only, typed `OutputCount` or `Device` | supplied by the engine |
 
 A tuple result is one value per output. A plain `int` or `list[int]` result becomes an int64 tensor.
+
+An op that prepares something from its attributes is a class. Its `__init__` takes the attributes, once per node, and
+may refuse them. Its `__call__` takes the rest.
 """
 
 from __future__ import annotations
@@ -25,18 +28,32 @@ from typing import Annotated, Any, NewType
 import msgspec
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from graphmill.ops.checks import expect
-from graphmill.ops.values import NUMPY_DTYPES, TORCH_DTYPES, Strings, Value, from_numpy
+from graphmill.ops.coded import Coded
+from graphmill.ops.values import NUMPY_DTYPES, TORCH_DTYPES, Strings, Value, from_numpy, to_numpy
 from graphmill.program.descs import TensorAttr
 from graphmill_client.wire.tensors import RawTensor, to_array
 
 OutputCount = NewType("OutputCount", int)  # how many outputs the node has
 Device = NewType("Device", torch.device)  # where an op with no tensor input puts its result
 
+# Attributes that may be long, as `Strings` may too. A program gives a list or a tensor, and the op gets a flat array.
+type Ints = NDArray[np.int64]
+type Floats = NDArray[np.float64]
+type Array = NDArray[Any]  # a tensor of any dtype, or a list of strings
+EMPTY: Array = np.empty(0, np.int64)  # the default of such an attribute
+_ARRAYS: dict[Any, tuple[Any, Any]] = {
+    Ints: (list[Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]], np.int64),
+    Floats: (list[float], np.float64),
+    Strings: (list[str], np.object_),
+    Array: (list[str], None),
+}
+
 REQUIRED = inspect.Parameter.empty
-_VALUE_TYPES = (Tensor, Strings, Value, list[Tensor], list[Value])
+_VALUE_TYPES = (Tensor, Strings, Coded, Value, list[Tensor], list[Value])
 
 
 class Body:
@@ -84,15 +101,18 @@ class Slot:
         """The attribute as the function takes it. Raises `msgspec.ValidationError`."""
         if isinstance(attribute, TensorAttr) and Tensor in self.value_types:
             return tensor_of(attribute)
+        if self.plain_type in _ARRAYS:
+            return _array_of(attribute, *_ARRAYS[self.plain_type])
         return msgspec.convert(attribute, self.plain_type, strict=False, dec_hook=_special_attribute)
 
     def describe(self) -> dict[str, Any]:
         description: dict[str, Any] = {"name": self.name, "required": self.required}
         if self.plain_type is None:
             return description | {"variadic": self.variadic}
-        schema = msgspec.json.schema(self.plain_type, schema_hook=_special_schema)
+        written = _ARRAYS[self.plain_type][0] if self.plain_type in _ARRAYS else self.plain_type
+        schema = msgspec.json.schema(written, schema_hook=_special_schema)
         description |= {"schema": schema, "feedable": self.feedable}
-        if not self.required:
+        if not self.required and self.default is not EMPTY:
             is_dtype = isinstance(self.default, torch.dtype)
             description["default"] = str(self.default).removeprefix("torch.") if is_dtype else self.default
         return description
@@ -105,10 +125,23 @@ def tensor_of(attribute: TensorAttr) -> Tensor | Strings:
     return from_numpy(np.frombuffer(data, NUMPY_DTYPES[TORCH_DTYPES[attribute.dtype]]).reshape(attribute.shape).copy())
 
 
+def _array_of(attribute: Any, as_list: Any, dtype: Any) -> Array:
+    if not isinstance(attribute, TensorAttr):
+        elements = msgspec.convert(attribute, as_list, strict=False)
+        return np.array([each.encode() if isinstance(each, str) else each for each in elements], dtype or object)
+    array = to_numpy(tensor_of(attribute)).ravel()
+    if dtype and not (array.dtype == dtype or (dtype is not np.object_ and np.can_cast(array.dtype, dtype))):
+        raise msgspec.ValidationError(f"Expected {'string' if dtype is np.object_ else dtype.__name__} elements")
+    return array.astype(dtype or array.dtype, copy=False)
+
+
 def read_schema(function: Callable[..., Any]) -> tuple[dict[str, Slot], dict[Any, str]]:
     """The slots by name, and the names of the parameters that the engine supplies, by type."""
     slots, supplied = {}, {}
-    for parameter in inspect.signature(function, eval_str=True).parameters.values():
+    parameters = list(inspect.signature(function, eval_str=True).parameters.values())
+    if isinstance(function, type):
+        parameters[:0] = list(inspect.signature(function.__call__, eval_str=True).parameters.values())[1:]
+    for parameter in parameters:
         if parameter.annotation in (OutputCount, Device):
             supplied[parameter.annotation] = parameter.name
             continue

@@ -40,6 +40,7 @@ class VarDesc(msgspec.Struct, frozen=True):
     role: Role = "temporary"
     data: bytes | None = None  # a parameter's value or a state's first one, raw, unless it is among the weights
     next: str = ""  # for state: the variable whose value it has in the next request of a sequence
+    classes: tuple[str, ...] = ()  # for an output: what each index of its last axis stands for
 
 
 class OpDesc(msgspec.Struct, frozen=True):

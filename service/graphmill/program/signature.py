@@ -9,10 +9,11 @@ from graphmill.program.errors import InvalidRequest, did_you_mean
 from graphmill_client.wire.tensors import RawTensor
 
 
-class TensorSpec(msgspec.Struct, frozen=True):
+class TensorSpec(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     datatype: str  # the protocol's name, such as "FP32". Only in process, also one of `kinds`
     shape: tuple[int, ...] | None  # None when even the rank is unknown
+    classes: tuple[str, ...] = ()  # what each index of the last axis stands for, if the model tells
 
     def check(self, tensor: RawTensor) -> None:
         if tensor.datatype != self.datatype:

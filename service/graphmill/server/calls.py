@@ -96,7 +96,11 @@ class Call[Reply]:
     def _reply(self, outputs: list[RawTensor]) -> Reply:
         assert self.model is not None
         if classes := self.fit.classes:
-            outputs = [classify(each, count) if count else each for each, count in zip(outputs, classes, strict=True)]
+            names = {spec.name: spec.classes for spec in self.model.signature.outputs}
+            outputs = [
+                classify(each, count, names[each.name]) if count else each
+                for each, count in zip(outputs, classes, strict=True)
+            ]
         return self.encode(self.model, outputs)
 
     def _fail(self, error: BaseException) -> None:

@@ -8,8 +8,8 @@ from graphmill.program.errors import InvalidRequest
 from graphmill_client.wire.tensors import RawTensor, pack_strings, to_array
 
 
-def classify(output: RawTensor, count: int) -> RawTensor:
-    """`score:index` strings, highest first. With two or more axes, the first is the batch."""
+def classify(output: RawTensor, count: int, names: tuple[str, ...]) -> RawTensor:
+    """`score:index` strings, or `score:index:name`, highest first. With two or more axes, the first is the batch."""
     if output.datatype in ("BYTES", "BOOL"):
         raise InvalidRequest(f"output {output.name!r}: classification expects numbers, got {output.datatype}")
     batch = output.shape[:1] if len(output.shape) > 1 else ()
@@ -20,5 +20,5 @@ def classify(output: RawTensor, count: int) -> RawTensor:
     reversed_scores = -scores if scores.dtype.kind == "f" else ~scores
     best = np.argsort(reversed_scores, axis=1, kind="stable")[:, :count]
     pairs = zip(np.take_along_axis(scores, best, 1).flat, best.flat, strict=True)
-    texts = pack_strings([f"{score!s}:{index}" for score, index in pairs])
+    texts = pack_strings([f"{score!s}:{index}" + (f":{names[index]}" if names else "") for score, index in pairs])
     return RawTensor(output.name, "BYTES", (*batch, best.shape[1]), memoryview(texts))

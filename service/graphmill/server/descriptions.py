@@ -1,6 +1,6 @@
 """What the Open Inference Protocol says about the server and its models. Keys are the gRPC messages' field names."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from graphmill import __version__
 from graphmill.program.descs import UNKNOWN_SIZE
@@ -29,6 +29,7 @@ class TensorMetadata(TypedDict):
     name: str
     datatype: str
     shape: list[int]
+    classes: NotRequired[list[str]]  # gRPC has them among the model's `properties`
 
 
 class ModelMetadata(TypedDict):
@@ -69,7 +70,11 @@ def model_metadata(runtime: Runtime, name: str, version: str) -> ModelMetadata:
     model = find(runtime, name, version)
 
     def tensors(specs: tuple[TensorSpec, ...]) -> list[TensorMetadata]:
-        return [{"name": spec.name, "datatype": spec.datatype, "shape": _dims(spec)} for spec in specs]
+        listed = [TensorMetadata(name=spec.name, datatype=spec.datatype, shape=_dims(spec)) for spec in specs]
+        for tensor, spec in zip(listed, specs, strict=True):
+            if spec.classes:
+                tensor["classes"] = list(spec.classes)
+        return listed
 
     return {
         "name": name,

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import msgspec
 
@@ -29,6 +29,7 @@ class TensorDescription(TypedDict):
     name: str
     datatype: str
     shape: list[int] | None
+    classes: NotRequired[list[str]]
 
 
 class ModelDescription(TypedDict):
@@ -155,10 +156,8 @@ class Management:
 
 
 def _tensors(specs: tuple[TensorSpec, ...]) -> list[TensorDescription]:
-    return [
-        {"name": spec.name, "datatype": spec.datatype, "shape": None if spec.shape is None else list(spec.shape)}
-        for spec in specs
-    ]
+    described: list[TensorDescription] = msgspec.json.decode(msgspec.json.encode(specs))
+    return described
 
 
 def _check_config(text: Any) -> None:

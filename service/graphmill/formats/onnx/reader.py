@@ -7,6 +7,7 @@ from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, SparseTensorProto
 
 from graphmill.formats.onnx.blocks import convert
+from graphmill.formats.onnx.classical import adapt, class_names, with_classes
 from graphmill.formats.onnx.functions import inlined
 from graphmill.formats.onnx.gradients import attach_bodies
 from graphmill.formats.onnx.inference import inferred
@@ -33,7 +34,10 @@ def read(name: str, upload: Upload) -> Model:
     _settle_inputs(model.graph)
     attach_bodies(model.graph)
     put_in_order(model.graph)
-    return Model("onnx", *convert(inferred(model), tensors, opsets))
+    graph = inferred(model)
+    classes = class_names(graph)
+    program, weights = convert(adapt(graph), tensors, opsets)
+    return Model("onnx", with_classes(program, classes), weights)
 
 
 def external_files(path: Path) -> set[str]:

@@ -1,5 +1,6 @@
 """inference.GRPCInferenceService. Methods are named as in the .proto file."""
 
+import json
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
@@ -40,7 +41,9 @@ class ProtocolService:
         return descriptions.server_metadata()
 
     async def ModelMetadata(self, request: pb.ModelMetadataRequest, context: Context) -> Fields:
-        return descriptions.model_metadata(self.runtime, request.name, request.version)
+        metadata = descriptions.model_metadata(self.runtime, request.name, request.version)
+        classes = {f"{each['name']}.classes": each.pop("classes") for each in metadata["outputs"] if "classes" in each}
+        return {**metadata, "properties": {key: json.dumps(names) for key, names in classes.items()}}
 
     async def ModelInfer(self, request: pb.ModelInferRequest, context: Context) -> pb.ModelInferResponse:
         return await infer(self.runtime, request, context)

@@ -26,7 +26,7 @@ from graphmill_client.wire.generated import program_pb2 as graphmill_dot_v1_dot_
 from graphmill_client.wire.generated import inference_pb2 as inference_dot_inference__pb2
 
 
-DESCRIPTOR = POOL.AddSerializedFile(b'\n\x1dgraphmill/v1/management.proto\x12\x0cgraphmill.v1\x1a\x1agraphmill/v1/program.proto\x1a\x19inference/inference.proto\"\x1f\n\x0cModelOptions\x12\x0f\n\x07\x64\x65vices\x18\x01 \x03(\t\"p\n\x12UploadModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12+\n\x07options\x18\x02 \x01(\x0b\x32\x1a.graphmill.v1.ModelOptions\x12\x11\n\tfile_name\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"@\n\x0eModelReference\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x07version\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\n\n\x08_version\"Q\n\nTensorSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x64\x61tatype\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\x03\x12\x14\n\x0cunknown_rank\x18\x04 \x01(\x08\"\xeb\x01\n\x10ModelDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x10\n\x08versions\x18\x03 \x03(\x04\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12(\n\x06inputs\x18\x05 \x03(\x0b\x32\x18.graphmill.v1.TensorSpec\x12)\n\x07outputs\x18\x06 \x03(\x0b\x32\x18.graphmill.v1.TensorSpec\x12\x0f\n\x07\x64\x65vices\x18\x07 \x03(\t\x12\x0f\n\x07\x63ontent\x18\x08 \x01(\t\x12\x0f\n\x07\x63reated\x18\t \x01(\x01\x12\x0e\n\x06loaded\x18\n \x01(\x08\"\x13\n\x11ListModelsRequest\"D\n\x12ListModelsResponse\x12.\n\x06models\x18\x01 \x03(\x0b\x32\x1e.graphmill.v1.ModelDescription\"4\n\x13\x44\x65leteModelResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x02 \x03(\x04\"t\n\x08\x45xecutor\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0c\n\x04tier\x18\x02 \x01(\t\x12+\n\tsignature\x18\x03 \x03(\x0b\x32\x18.graphmill.v1.TensorSpec\x12\x0f\n\x07\x62\x61tched\x18\x04 \x01(\x08\x12\x0c\n\x04runs\x18\x05 \x01(\x04\"c\n\x15ListExecutorsResponse\x12)\n\texecutors\x18\x01 \x03(\x0b\x32\x16.graphmill.v1.Executor\x12\x10\n\x08\x62uilding\x18\x02 \x01(\r\x12\r\n\x05notes\x18\x03 \x03(\t\"\x87\x01\n\nRunRequest\x12(\n\x07program\x18\x01 \x01(\x0b\x32\x15.graphmill.v1.ProgramH\x00\x12\x16\n\x0cprogram_json\x18\x02 \x01(\tH\x00\x12-\n\x07request\x18\x03 \x01(\x0b\x32\x1c.inference.ModelInferRequestB\x08\n\x06source\"\x10\n\x0eListOpsRequest\"#\n\x0fListOpsResponse\x12\x10\n\x08ops_json\x18\x01 \x01(\t2\xab\x04\n\nManagement\x12Q\n\x0bUploadModel\x12 .graphmill.v1.UploadModelRequest\x1a\x1e.graphmill.v1.ModelDescription(\x01\x12O\n\nListModels\x12\x1f.graphmill.v1.ListModelsRequest\x1a .graphmill.v1.ListModelsResponse\x12M\n\rDescribeModel\x12\x1c.graphmill.v1.ModelReference\x1a\x1e.graphmill.v1.ModelDescription\x12N\n\x0b\x44\x65leteModel\x12\x1c.graphmill.v1.ModelReference\x1a!.graphmill.v1.DeleteModelResponse\x12R\n\rListExecutors\x12\x1c.graphmill.v1.ModelReference\x1a#.graphmill.v1.ListExecutorsResponse\x12>\n\x03Run\x12\x18.graphmill.v1.RunRequest\x1a\x1d.inference.ModelInferResponse\x12\x46\n\x07ListOps\x12\x1c.graphmill.v1.ListOpsRequest\x1a\x1d.graphmill.v1.ListOpsResponseb\x06proto3')
+DESCRIPTOR = POOL.AddSerializedFile(b'\n\x1dgraphmill/v1/management.proto\x12\x0cgraphmill.v1\x1a\x1agraphmill/v1/program.proto\x1a\x19inference/inference.proto\"\x1f\n\x0cModelOptions\x12\x0f\n\x07\x64\x65vices\x18\x01 \x03(\t\"p\n\x12UploadModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12+\n\x07options\x18\x02 \x01(\x0b\x32\x1a.graphmill.v1.ModelOptions\x12\x11\n\tfile_name\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"@\n\x0eModelReference\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x07version\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\n\n\x08_version\"b\n\nTensorSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x64\x61tatype\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\x03\x12\x14\n\x0cunknown_rank\x18\x04 \x01(\x08\x12\x0f\n\x07\x63lasses\x18\x05 \x03(\t\"\xeb\x01\n\x10ModelDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x10\n\x08versions\x18\x03 \x03(\x04\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12(\n\x06inputs\x18\x05 \x03(\x0b\x32\x18.graphmill.v1.TensorSpec\x12)\n\x07outputs\x18\x06 \x03(\x0b\x32\x18.graphmill.v1.TensorSpec\x12\x0f\n\x07\x64\x65vices\x18\x07 \x03(\t\x12\x0f\n\x07\x63ontent\x18\x08 \x01(\t\x12\x0f\n\x07\x63reated\x18\t \x01(\x01\x12\x0e\n\x06loaded\x18\n \x01(\x08\"\x13\n\x11ListModelsRequest\"D\n\x12ListModelsResponse\x12.\n\x06models\x18\x01 \x03(\x0b\x32\x1e.graphmill.v1.ModelDescription\"4\n\x13\x44\x65leteModelResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x02 \x03(\x04\"t\n\x08\x45xecutor\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0c\n\x04tier\x18\x02 \x01(\t\x12+\n\tsignature\x18\x03 \x03(\x0b\x32\x18.graphmill.v1.TensorSpec\x12\x0f\n\x07\x62\x61tched\x18\x04 \x01(\x08\x12\x0c\n\x04runs\x18\x05 \x01(\x04\"c\n\x15ListExecutorsResponse\x12)\n\texecutors\x18\x01 \x03(\x0b\x32\x16.graphmill.v1.Executor\x12\x10\n\x08\x62uilding\x18\x02 \x01(\r\x12\r\n\x05notes\x18\x03 \x03(\t\"\x87\x01\n\nRunRequest\x12(\n\x07program\x18\x01 \x01(\x0b\x32\x15.graphmill.v1.ProgramH\x00\x12\x16\n\x0cprogram_json\x18\x02 \x01(\tH\x00\x12-\n\x07request\x18\x03 \x01(\x0b\x32\x1c.inference.ModelInferRequestB\x08\n\x06source\"\x10\n\x0eListOpsRequest\"#\n\x0fListOpsResponse\x12\x10\n\x08ops_json\x18\x01 \x01(\t2\xab\x04\n\nManagement\x12Q\n\x0bUploadModel\x12 .graphmill.v1.UploadModelRequest\x1a\x1e.graphmill.v1.ModelDescription(\x01\x12O\n\nListModels\x12\x1f.graphmill.v1.ListModelsRequest\x1a .graphmill.v1.ListModelsResponse\x12M\n\rDescribeModel\x12\x1c.graphmill.v1.ModelReference\x1a\x1e.graphmill.v1.ModelDescription\x12N\n\x0b\x44\x65leteModel\x12\x1c.graphmill.v1.ModelReference\x1a!.graphmill.v1.DeleteModelResponse\x12R\n\rListExecutors\x12\x1c.graphmill.v1.ModelReference\x1a#.graphmill.v1.ListExecutorsResponse\x12>\n\x03Run\x12\x18.graphmill.v1.RunRequest\x1a\x1d.inference.ModelInferResponse\x12\x46\n\x07ListOps\x12\x1c.graphmill.v1.ListOpsRequest\x1a\x1d.graphmill.v1.ListOpsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,25 +40,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MODELREFERENCE']._serialized_start=249
   _globals['_MODELREFERENCE']._serialized_end=313
   _globals['_TENSORSPEC']._serialized_start=315
-  _globals['_TENSORSPEC']._serialized_end=396
-  _globals['_MODELDESCRIPTION']._serialized_start=399
-  _globals['_MODELDESCRIPTION']._serialized_end=634
-  _globals['_LISTMODELSREQUEST']._serialized_start=636
-  _globals['_LISTMODELSREQUEST']._serialized_end=655
-  _globals['_LISTMODELSRESPONSE']._serialized_start=657
-  _globals['_LISTMODELSRESPONSE']._serialized_end=725
-  _globals['_DELETEMODELRESPONSE']._serialized_start=727
-  _globals['_DELETEMODELRESPONSE']._serialized_end=779
-  _globals['_EXECUTOR']._serialized_start=781
-  _globals['_EXECUTOR']._serialized_end=897
-  _globals['_LISTEXECUTORSRESPONSE']._serialized_start=899
-  _globals['_LISTEXECUTORSRESPONSE']._serialized_end=998
-  _globals['_RUNREQUEST']._serialized_start=1001
-  _globals['_RUNREQUEST']._serialized_end=1136
-  _globals['_LISTOPSREQUEST']._serialized_start=1138
-  _globals['_LISTOPSREQUEST']._serialized_end=1154
-  _globals['_LISTOPSRESPONSE']._serialized_start=1156
-  _globals['_LISTOPSRESPONSE']._serialized_end=1191
-  _globals['_MANAGEMENT']._serialized_start=1194
-  _globals['_MANAGEMENT']._serialized_end=1749
+  _globals['_TENSORSPEC']._serialized_end=413
+  _globals['_MODELDESCRIPTION']._serialized_start=416
+  _globals['_MODELDESCRIPTION']._serialized_end=651
+  _globals['_LISTMODELSREQUEST']._serialized_start=653
+  _globals['_LISTMODELSREQUEST']._serialized_end=672
+  _globals['_LISTMODELSRESPONSE']._serialized_start=674
+  _globals['_LISTMODELSRESPONSE']._serialized_end=742
+  _globals['_DELETEMODELRESPONSE']._serialized_start=744
+  _globals['_DELETEMODELRESPONSE']._serialized_end=796
+  _globals['_EXECUTOR']._serialized_start=798
+  _globals['_EXECUTOR']._serialized_end=914
+  _globals['_LISTEXECUTORSRESPONSE']._serialized_start=916
+  _globals['_LISTEXECUTORSRESPONSE']._serialized_end=1015
+  _globals['_RUNREQUEST']._serialized_start=1018
+  _globals['_RUNREQUEST']._serialized_end=1153
+  _globals['_LISTOPSREQUEST']._serialized_start=1155
+  _globals['_LISTOPSREQUEST']._serialized_end=1171
+  _globals['_LISTOPSRESPONSE']._serialized_start=1173
+  _globals['_LISTOPSRESPONSE']._serialized_end=1208
+  _globals['_MANAGEMENT']._serialized_start=1211
+  _globals['_MANAGEMENT']._serialized_end=1766
 # @@protoc_insertion_point(module_scope)

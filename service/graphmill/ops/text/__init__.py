@@ -1,0 +1,1 @@
+"""What text pipelines export: regular expressions, n-gram counts and hashes."""
