@@ -120,6 +120,45 @@ class TestWithoutACompiler:
         assert "variable 'i': expected an index from -3 to 2, got 3" in str(answers[1])
         assert "variable 'd': expected a divisor other than zero, got 0" in str(answers[3])
 
+    def test_a_switch_gets_a_plan_for_each_value(self, tmp_path):
+        model = onnx_text("""(float[N, 3] x, bool[1] flip, int64 rate, int64 shift) => (y) {
+            usual = Constant<value = int64 {-8}>()  same = Equal(rate, usual)  both = And(flip, same)
+            z = If(both) <then_branch = a () => (float[?, ?] t) { t = Neg(x) },
+                          else_branch = b () => (float[?, ?] e) { e = Exp(x) }>
+            f = Cast<to = 1>(shift)  y = Add(z, f) }""")
+        executor = executor_of(model, tmp_path)
+        assert executor.switches == [1, 2]
+        for rows in (2, 3, 4):
+            for flip, rate in [(True, -8), (False, -8), (True, 0)]:
+                feed = {"x": noise(rows, 3), "flip": np.array([flip]), "rate": np.array(rate), "shift": np.array(rows)}
+                serve_and_check(executor, model, feed)
+                settle(executor)
+        assert (len(executor.ladder.plans), executor.interpreted_runs) == (3, 4)
+        for _ in range(2):
+            serve_and_check(executor, model, *(feed | {"shift": np.array(shift)} for shift in range(4)))
+            settle(executor)
+        assert runs_by_tier(executor, batched=True) == {"optimized": 1}
+
+    def test_a_growing_cache_needs_three_plans(self, tmp_path):
+        model = onnx_text("""(float[1, 4] x, float[T, 4] past) => (y, present) {
+            present = Concat<axis = 0>(past, x)  s = Gemm<transB = 1>(x, present)  y = MatMul(s, present) }""")
+        executor = executor_of(model, tmp_path)
+        for length in [0, *range(8), 0]:
+            serve_and_check(executor, model, {"x": noise(1, 4), "past": noise(length, 4)})
+            settle(executor)
+        assert (len(executor.ladder.plans), executor.interpreted_runs) == (3, 4)
+
+    def test_a_plan_may_round_as_its_narrowest_type_does(self, tmp_path):
+        model = onnx_text(
+            """(float[N, 64] x) => (float[N, 64] y) { h = Cast<to = 10>(x)  m = ReduceMean(h, last)  c = Sub(h, m)
+            p = Pow(c, two)  v = ReduceMean(p, last)  e = Add(v, tiny)  s = Sqrt(e)  n = Div(c, s)
+            y = Cast<to = 1>(n) }""",
+            last=[-1],
+            two=np.float16(2),
+            tiny=np.float16(1e-4),
+        )
+        assert settle(self.warmed(model, tmp_path, {"x": noise(9, 64) + 4})).builds[0][:2] == ("optimized", "built")
+
     def test_a_plan_with_another_answer_is_rejected(self, tmp_path):
         def build_wrongly(folder):
             done, path = build_here(folder), folder / plan_files.PLAN_FILE

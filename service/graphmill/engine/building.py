@@ -1,5 +1,6 @@
 """Builds one plan: trace, optimize, stack, then save or compile. It holds the GIL for seconds, so it gets a process."""
 
+import itertools
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,14 +10,17 @@ import msgspec
 import torch
 from torch import Tensor
 from torch.fx import GraphModule
+from torch.utils._pytree import tree_leaves
 
 from graphmill.engine import plan_files
+from graphmill.engine.agreement import tolerance_of
 from graphmill.engine.interpreter import Interpreter
 from graphmill.engine.passes import clean_up, optimize
 from graphmill.engine.passes.graph import Graph
 from graphmill.engine.plan_files import Constant, Order, PlanDesc
 from graphmill.engine.prepared import open_prepared
 from graphmill.engine.stacking import stack_graph
+from graphmill.engine.switches import find_switches
 from graphmill.engine.symbolic import Symbols, example_of, is_symbolic
 from graphmill.engine.tracing import fake_inputs, trace_program
 from graphmill.ops.coded import Vocabulary
@@ -32,7 +36,7 @@ class Optimized(NamedTuple):
     given: list[Tensor]  # its fake arguments: the inputs, then the constants
     constants: list[Constant]
     symbols: Symbols
-    sizes: list[int]  # of the stack, then of each input
+    sizes: list[int]  # of the stack, then of each input, then the values of the switches
     vocabulary: Vocabulary
 
 
@@ -63,10 +67,15 @@ def build_plan(folder: Path) -> None:
 
 def trace_and_optimize(interpreter: Interpreter, specs: Sequence[TensorSpec], order: Order) -> Optimized:
     symbols, device = Symbols(), interpreter.device
-    inputs = fake_inputs(symbols, specs, order.shapes, device)
+    shapes, values = order.shapes[: len(specs)], order.shapes[len(specs) :]
+    inputs = fake_inputs(symbols, specs, shapes, device)
+    known = {
+        at: torch.tensor(elements, dtype=inputs[at].dtype).reshape(shapes[at])
+        for at, elements in zip(find_switches(interpreter.bound, specs), values, strict=False)
+    }
     stack = symbols.size(order.stack)
-    sizes = [stack, *(size for tensor in inputs for size in tensor.shape)]
-    graph = Graph(trace_program(interpreter, symbols, inputs, vocabulary := Vocabulary()), symbols)
+    sizes = [stack, *(size for tensor in inputs for size in tensor.shape), *itertools.chain(*values)]
+    graph = Graph(trace_program(interpreter, symbols, inputs, known, vocabulary := Vocabulary()), symbols)
     optimize(graph, device, len(interpreter.bound.main.outputs), order.stack)
     module, constants = graph.finish()
     shared = [symbols.like(constant.value) for constant in constants]
@@ -90,7 +99,10 @@ def write_plan(plan: Optimized, order: Order, folder: Path) -> PlanDesc:
     else:
         nodes = plan_files.encode_nodes(plan.module)
     shown = iter([UNKNOWN_SIZE if is_symbolic(size) else example_of(size) for size in plan.sizes[1:]])
-    shapes = tuple(tuple(next(shown) for _ in shape) for shape in order.shapes)
+    shapes = tuple(tuple(next(shown) for _ in shape) for shape in order.shapes[: len(plan.given) - len(plan.constants)])
     constants = [plan_files.save_constant(constant, folder) for constant in plan.constants]
     guards, words = plan.symbols.guards(plan.sizes), list(plan.vocabulary.codes)
-    return PlanDesc(guards, shapes, constants, results, computes, nodes, library, words, plan.vocabulary.outputs)
+    tolerance = tolerance_of(tree_leaves([node.meta.get("val") for node in plan.module.graph.nodes]) + plan.given)
+    return PlanDesc(
+        guards, shapes, constants, results, computes, tolerance, nodes, library, words, plan.vocabulary.outputs
+    )

@@ -15,10 +15,11 @@ from graphmill.engine.plan_files import Shapes
 from graphmill.engine.plans import Plan
 from graphmill.engine.prepared import open_prepared
 from graphmill.engine.requests import Request, interpret, run_plan
+from graphmill.engine.switches import find_switches
 from graphmill.program.errors import GraphmillError
 from graphmill.program.reports import ExecutorReport, PlanReport
 from graphmill.program.signature import TensorSpec
-from graphmill_client.wire.tensors import RawTensor
+from graphmill_client.wire.tensors import RawTensor, to_array
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class Executor:
     def __init__(self, folder: Path, device: str, threads: int, build: Build) -> None:
         bound, self.inputs, self.state = open_prepared(folder)
         self.interpreter = Interpreter(bound, torch.device(device))
+        self.switches = find_switches(bound, self.inputs)
         self.ladder = Ladder(folder, self.interpreter, threads, build)
         self.routes: dict[Shapes, Route] = {}
         self.interpreted_runs = 0
@@ -48,6 +50,8 @@ class Executor:
     def route(self, inputs: Request) -> "Route":
         """The same object for all requests of one signature. `inputs` are checked, in order, and end with any state."""
         shapes = tuple([tensor.shape for tensor in inputs])
+        if self.switches:
+            shapes += tuple([tuple(map(int, to_array(inputs[at]).flat)) for at in self.switches])
         if (route := self.routes.get(shapes)) is None:
             if len(self.routes) >= MAX_ROUTES:
                 self.routes = {}
@@ -97,8 +101,8 @@ class Route:
 
     def __init__(self, executor: Executor, shapes: Shapes) -> None:
         self.executor, self.ladder, self.shapes = executor, executor.ladder, shapes
-        # Symbolic sizes start at 1, and a model with no input has nothing to stack.
-        self.plannable = bool(shapes) and all(0 not in shape for shape in shapes)
+        # An empty batch is not worth a plan, but a first step with an empty cache is.
+        self.plannable = any(0 not in shape for shape in shapes[: len(executor.inputs)])
         self.runs = self.turns = 0
         self.seen_plans: list[Plan] | None = None
         self.plans: dict[int, Plan | None] = {}

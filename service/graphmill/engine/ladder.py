@@ -166,7 +166,7 @@ class Ladder:
                         self.spent.discard(order)
                     raise _NotAdopted("rejected", "the request that it was checked on needs the interpreter")
                 for got, expected in zip(answer, interpret(self.interpreter, request, math.inf), strict=True):
-                    if fault := disagreement(got, expected):
+                    if fault := disagreement(got, expected, plan.desc.tolerance):
                         raise _NotAdopted("rejected", fault)
         except Exception:
             self.cache.discard(folder)

@@ -28,11 +28,11 @@ type Shapes = tuple[tuple[int, ...], ...]
 
 
 class Order(msgspec.Struct, frozen=True):
-    """What to build. Of the request that prompted it, only the sizes are here."""
+    """What to build. Of the request that prompted it, only the sizes and the switches are here."""
 
     tier: BuiltTier
     device: str
-    shapes: Shapes
+    shapes: Shapes  # of each input, and then the values of each switch
     stack: int  # how many requests at once; 1 for a solo plan
 
     @property
@@ -83,11 +83,12 @@ class ConstantRef(msgspec.Struct, frozen=True):
 
 
 class PlanDesc(msgspec.Struct, frozen=True):
-    guards: str  # over the size of the stack, then every size of every input
+    guards: str  # over the size of the stack, then every number in the order's shapes
     shapes: Shapes  # -1 where the guards allow many sizes
     constants: list[ConstantRef]
     results: int  # the outputs, and the fault flag if there is one
     computes: bool  # False if it only passes tensors on, which compiling cannot speed up
+    tolerance: float  # how far rounding may take it from the interpreter
     nodes: bytes = b""  # of an optimized plan
     library: str = ""  # of a compiled one
     words: list[bytes] = []  # it takes and gives strings as positions in this list

@@ -96,7 +96,7 @@ class Plan:
 
     def admits(self, shapes: Shapes, stack: int) -> bool:
         """Compiled code checks nothing itself, so this is all that keeps it right."""
-        if (stack > 1) != self.order.batched or list(map(len, shapes)) != list(map(len, self.desc.shapes)):
+        if (stack > 1) != self.order.batched or list(map(len, shapes)) != list(map(len, self.order.shapes)):
             return False
         sizes = {f"t{at}": size for at, size in enumerate([stack, *(size for shape in shapes for size in shape)])}
         try:

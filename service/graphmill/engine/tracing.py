@@ -91,14 +91,21 @@ def _run(interpreter: Interpreter, inputs: Sequence[Tensor], vocabulary: Vocabul
 
 
 def trace_program(
-    interpreter: Interpreter, symbols: Symbols, inputs: Sequence[Tensor], vocabulary: Vocabulary
+    interpreter: Interpreter,
+    symbols: Symbols,
+    inputs: Sequence[Tensor],
+    known: dict[int, Tensor],
+    vocabulary: Vocabulary,
 ) -> torch.fx.GraphModule:
-    """The graph returns the program's outputs and then, if any op checks data, a flag that a check failed."""
+    """The graph returns the program's outputs and then, if any op checks data, a flag that a check failed.
+
+    It does not read the inputs whose values are `known`, by position.
+    """
 
     def run(*tensors: Tensor) -> tuple[Tensor, ...]:
         faults: list[Tensor] = []
         with deferring_faults(faults):
-            results = _run(interpreter, tensors, vocabulary)
+            results = _run(interpreter, [known.get(at, each) for at, each in enumerate(tensors)], vocabulary)
         if faults:
             results.append(functools.reduce(torch.logical_or, (fault.to(interpreter.device) for fault in faults)))
         return tuple(result.to(interpreter.device) for result in results)

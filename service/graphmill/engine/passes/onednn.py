@@ -33,6 +33,7 @@ _LOSE_NAN = ("relu", "hardtanh", "leaky_relu")
 BUSY_STACK = 24
 # Above this many multiplications a call's overhead no longer matters, and timing it would slow the build.
 MAX_TIMED_WORK = 1 << 26
+MAX_TIMED_WEIGHTS = 1 << 20  # more come from memory, which reads fastest in the packed order
 
 
 def _fake_convolution_with_sum(x: Tensor, other: Tensor, *rest: Any) -> Tensor:
@@ -149,7 +150,7 @@ def _activation_of(node: Node) -> Activation | None:
 @functools.cache
 def _packed_product_wins(rows: int, outputs: int, inputs: int) -> bool:
     """oneDNN has the faster kernels on some processors, and the slower call on all."""
-    if rows * outputs * inputs > MAX_TIMED_WORK:
+    if rows * outputs * inputs > MAX_TIMED_WORK or outputs * inputs > MAX_TIMED_WEIGHTS:
         return True
     x, weight = torch.ones(rows, inputs), torch.ones(outputs, inputs)
     packed = LinearPacking().apply(weight)
