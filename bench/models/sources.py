@@ -36,6 +36,7 @@ class PublicModel(NamedTuple):
     feeds: dict[str, Feed]  # by a description of their size
     file: str = "model.onnx"
     peer: Callable[[Path], Call] = onnx_runtime  # the oracle and the rival
+    precision: float = 1e-4  # of an output's largest value; less for a model that computes in 16 bits
 
     def path(self) -> Path:
         folder = CACHE / self.name
@@ -50,7 +51,9 @@ class PublicModel(NamedTuple):
         for ours, theirs in zip(got, expected, strict=True):
             assert ours.shape == theirs.shape
             if theirs.dtype.kind == "f":
-                np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-4 * max(1, np.abs(theirs).max(initial=0)))
+                np.testing.assert_allclose(
+                    ours, theirs, rtol=1e-3, atol=self.precision * max(1, np.abs(theirs).max(initial=0))
+                )
             else:
                 np.testing.assert_array_equal(ours, theirs)
 
