@@ -4,6 +4,7 @@ Weights are inputs of the library, not part of it. It therefore takes the same p
 stays small, and keeps packed convolutions when sizes are symbolic, none of which Inductor's own freezing does.
 """
 
+import logging
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -18,6 +19,9 @@ from torch._inductor.virtualized import V
 from torch.fx import GraphModule
 
 from graphmill.engine.plan_files import content_name
+
+# On import it warns that there is no CUDA runtime, once for each plan built on a CPU.
+logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
 
 mkldnn = torch.ops.mkldnn
 _CONVOLUTIONS = (mkldnn._convolution_pointwise.default, mkldnn._convolution_pointwise.binary)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import AsyncIterator
+from typing import ClassVar
 
 from graphmill.hardware import cpu_quota
 from graphmill.program.errors import GraphmillError, InvalidModel, Unavailable
@@ -23,6 +24,8 @@ class Builders(Child):
     kind = "builder"
     module = "graphmill.runtime.builder"
     has_heartbeat = False  # it is stuck if it does not fork when asked
+    # Importing Inductor asks whether there is a GPU, and the default way of asking would spoil CUDA for every fork.
+    environment: ClassVar = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
 
     def __init__(self, settings: Settings) -> None:
         # Both ends stay open here, so that an order waits out a restart.

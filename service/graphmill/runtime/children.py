@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 import logging
+import os
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from typing import ClassVar
 
 import msgspec
 
@@ -33,6 +35,7 @@ class Child:
     kind: str
     module: str
     has_heartbeat = True
+    environment: ClassVar[dict[str, str]] = {}  # under the operator's own
 
     def __init__(self, stuck_seconds: float, fds: list[int], handlers: Handlers) -> None:
         self.peer: Peer | None = None  # from the moment that it has been sent its setup
@@ -112,6 +115,7 @@ class Child:
                     stdin=subprocess.DEVNULL,
                     pass_fds=[theirs.fileno(), lifeline.fd, *self._fds],
                     process_group=0,
+                    env=self.environment | dict(os.environ),
                 )
             tie(lifeline.fd, process.pid)
             await self._attend(ours)
