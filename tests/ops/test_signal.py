@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from onnx import TensorProto as T
 
 from graphmill.program.errors import InvalidRequest
@@ -77,3 +78,11 @@ def test_a_real_signal_may_lack_its_last_axis():
 def test_bad_requests(case, message):
     with pytest.raises(InvalidRequest, match=message):
         interpret(case.model(), case.feed())
+
+
+def test_a_faint_bin_of_a_steady_signal_keeps_its_phase():
+    signal, window = np.full((1, 20, 1), 0.0613, "f4"), torch.hann_window(20).numpy()
+    case = Case("onnx.STFT", [signal, Const(np.array(5)), Const(window)])
+    [[[bins]]] = interpret(case.model(), case.feed())
+    expected = np.fft.rfft(signal.ravel().astype("f8") * window)
+    np.testing.assert_allclose(bins[:, 0] + 1j * bins[:, 1], expected, rtol=1e-5, atol=1e-15)

@@ -59,7 +59,8 @@ def stft(
     """The Fourier transform of each windowed frame, as [batch, frames, frequencies, 2]."""
     # ONNX Runtime also takes a real signal without its last axis.
     expect(signal.ndim in (2, 3), "a signal of [batch, length, 1 or 2]", signal.shape, signal)
-    samples = at_least_float32(signal if signal.ndim == 3 else signal.unsqueeze(-1))
+    # In float32 a faint bin can round to exactly 0, and models that take its phase by dividing would get NaN.
+    samples = (signal if signal.ndim == 3 else signal.unsqueeze(-1)).double()
     length = frame_length or (samples.shape[1] if window is None else window.numel())
     expect(0 < length <= samples.shape[1], "a signal at least one frame long", [signal.shape, length], signal)
     frames = samples.unfold(1, length, frame_step)
