@@ -2,12 +2,26 @@
 
 import re
 
-from graphmill.formats.recognizing import is_safetensors, is_truncated_onnx
+from graphmill.formats.recognizing import is_safetensors, is_truncated_onnx, zip_holds
 
 _EXPORT = "export the model to ONNX"
-_PYTORCH = f"is a PyTorch file made with pickle, which can run code and is never loaded: {_EXPORT} (torch.onnx.export)"
+HOW_TO_EXPORT = (
+    "run `program = torch.export.export(model.eval(), example_inputs)` and "
+    "`torch.export.save(program, 'model.pt2')` with torch 2.9 or later, and send that file"
+)
+_PYTORCH = f"is a PyTorch file made with pickle, which can run code and is never loaded: {HOW_TO_EXPORT}"
+OLD_PT2 = f"is a .pt2 file of torch 2.8 or older, whose weights are pickles and are never loaded: {HOW_TO_EXPORT}"
+_BY_ZIP_ENTRY = (
+    (
+        r"[^/]+/constants\.pkl",
+        f"is TorchScript, which is code and is never loaded: on the Python module, {HOW_TO_EXPORT}",
+    ),
+    (r"[^/]+/data\.pkl", _PYTORCH),
+    (r"serialized_exported_program\.json", OLD_PT2),
+)
 _BY_START = (
     (rb"\Z", "is empty"),
+    (rb"pt2\Z", "is from a .pt2 file that was unpacked: send the file as it was saved"),
     (rb"version https://git-lfs", "is a Git LFS pointer, not the file that it stands for: run `git lfs pull`"),
     (rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body)", "is an HTML page: its download probably failed"),
     (rb"(\xef\xbb\xbf)?\s*<(\?xml|Error>)", "is an XML document: its download may have failed"),
@@ -31,6 +45,9 @@ def cause_of(content: memoryview) -> str | None:
     """Words that follow the file's name, if it is of a kind that is known not to hold a model."""
     if is_safetensors(content):
         return "holds weights but no graph: send it with the program that uses it"
+    for name, cause in _BY_ZIP_ENTRY:
+        if zip_holds(content, name):
+            return cause
     for pattern, cause in _BY_START:
         if re.match(pattern, content[:1024]):
             return cause

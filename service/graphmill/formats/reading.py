@@ -18,6 +18,7 @@ MAX_ARCHIVE_DEPTH = 3
 _NATIVE_READER = "graphmill.formats.native"
 _READERS: dict[Callable[[memoryview], bool], str] = {
     recognizing.is_onnx: "graphmill.formats.onnx.reader",
+    recognizing.is_pt2: "graphmill.formats.pt2.reader",
     recognizing.is_json_program: _NATIVE_READER,
     recognizing.is_protobuf_program: _NATIVE_READER,
 }
@@ -93,6 +94,6 @@ def _last_resort(files: dict[str, Path]) -> dict[str, str]:
     if causes:
         raise InvalidModel(f"the upload holds no model: {'; '.join(causes[:MOST_NAMES_SHOWN])}")
     raise InvalidModel(
-        "the upload holds no model: expected an ONNX file or a program in JSON or protobuf, bare or in a zip or tar "
-        f"archive, got {some_of(names) or 'no files'}"
+        "the upload holds no model: expected an ONNX file, a .pt2 file or a program in JSON or protobuf, bare or in a "
+        f"zip or tar archive, got {some_of(names) or 'no files'}"
     )

@@ -1,13 +1,17 @@
 """Tells from its content what a file is, without importing any format's library."""
 
 import codecs
+import io
 import itertools
+import mmap
 import re
-from typing import NamedTuple
+import zipfile
+from typing import IO, NamedTuple, cast
 
 import msgspec
 
 MOST_FIELDS_READ = 10_000
+PT2_MARK = r"([^/]*/)?archive_format"
 _VARINT, _SIZED = 0, 2
 _ONNX_WIRE_TYPES = {1: _VARINT, 5: _VARINT} | dict.fromkeys((2, 3, 4, 6, 7, 8, 14, 20, 25, 26), _SIZED)
 _ONNX_VERSION, _ONNX_GRAPH, _ONNX_OPSETS = 1, 7, 8
@@ -59,6 +63,22 @@ def is_json_program(content: memoryview) -> bool:
 
 def is_safetensors(content: memoryview) -> bool:
     return re.match(rb'(?s).{4}\0{4}\{\s*["}]', content) is not None
+
+
+def is_pt2(content: memoryview) -> bool:
+    return zip_holds(content, PT2_MARK)
+
+
+def zip_holds(content: memoryview, pattern: str) -> bool:
+    """Whether a whole file is a zip with an entry of such a name."""
+    if content[:4] != b"PK\x03\x04":
+        return False
+    file = cast(IO[bytes], content.obj) if isinstance(content.obj, mmap.mmap) else io.BytesIO(content)
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return any(re.fullmatch(pattern, name) for name in archive.namelist())
+    except (zipfile.BadZipFile, ValueError, NotImplementedError, OverflowError):
+        return False
 
 
 def _onnx_outline(content: memoryview) -> _Outline | None:

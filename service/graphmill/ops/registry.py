@@ -51,6 +51,11 @@ class Op:
 _versions: dict[str, dict[int, Op]] = {}
 
 
+def add_op(op: Op) -> None:
+    if _versions.setdefault(op.type, {}).setdefault(op.since, op) is not op:
+        raise ValueError(f"{op.type} is registered twice for version {op.since}")
+
+
 class Dialect:
     """A family of ops that share a prefix. One package under `graphmill.ops` holds their modules."""
 
@@ -72,11 +77,8 @@ class Dialect:
         def register(function: F) -> F:
             bare = name or function.__name__
             op_type = bare if self.name == CORE else f"{self.name}.{bare}"
-            versions = _versions.setdefault(op_type, {})
-            if since in versions:
-                raise ValueError(f"{op_type} is registered twice for version {since}")
             slots, supplied = read_schema(function)
-            versions[since] = Op(op_type, function, since, slots, supplied, random, moves, moves_if or {}, on_sizes)
+            add_op(Op(op_type, function, since, slots, supplied, random, moves, moves_if or {}, on_sizes))
             return function
 
         return register

@@ -112,7 +112,7 @@ class Slot:
         written = _ARRAYS[self.plain_type][0] if self.plain_type in _ARRAYS else self.plain_type
         schema = msgspec.json.schema(written, schema_hook=_special_schema)
         description |= {"schema": schema, "feedable": self.feedable}
-        if not self.required and self.default is not EMPTY:
+        if self.default is not REQUIRED and self.default is not EMPTY:
             is_dtype = isinstance(self.default, torch.dtype)
             description["default"] = str(self.default).removeprefix("torch.") if is_dtype else self.default
         return description

@@ -1,0 +1,155 @@
+"""Puts ATen ops on the allow-list, with slots that are read from torch's own schemas.
+
+Each overload is one op, such as `aten.add.Tensor`, and each of its arguments may be fed. Overloads that write into an
+argument are never taken. Nor are arguments that only say where or how a result is stored: the engine decides that.
+"""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal
+
+import msgspec
+import torch
+from torch import Tensor
+
+from graphmill.ops.registry import Dialect, Op, add_op
+from graphmill.ops.schema import REQUIRED, Device, OutputCount, Slot
+
+aten = Dialect("aten")
+
+# Takes the torch op, then its arguments by name. One with a parameter `outputs` is also told how many the node has.
+type Kernel = Callable[..., Any]
+
+Number = bool | int | float
+_SCALAR = Number | tuple[float, float]  # a pair is a complex number
+_PLAIN_TYPES: dict[str, Any] = {
+    "int": int,
+    "float": float,
+    "bool": bool,
+    "number": _SCALAR,
+    "ScalarType": torch.dtype,
+    "List[int]": list[int],
+    "List[float]": list[float],
+}
+# Text goes into a plan's source, so each such argument takes only its known words.
+_PAD_MODES = Literal["constant", "reflect", "replicate", "circular"]
+_WORDS: dict[str, Any] = {
+    "UPLO": Literal["L", "U", "l", "u"],
+    "approximate": Literal["none", "tanh"],
+    "driver": Literal["gesvd", "gesvdj", "gesvda"],
+    "equation": Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z,. >-]*\Z")],
+    "indexing": Literal["ij", "xy"],
+    "interpolation": Literal["linear", "lower", "higher", "midpoint", "nearest"],
+    "mode": _PAD_MODES | Literal["reduced", "complete", "r"],
+    "norm": Literal["forward", "backward", "ortho"],
+    "ord": Literal["fro", "nuc"],
+    "pad_mode": _PAD_MODES,
+    "padding": Literal["same", "valid"],
+    "padding_side": Literal["left", "right"],
+    "reduce": Literal["add", "multiply", "sum", "prod", "mean", "amax", "amin"],
+    "rounding_mode": Literal["floor", "trunc"],
+    "side": Literal["left", "right"],
+    # These only ever go into an error.
+    "api_name": str,
+    "assert_msg": str,
+}
+_TENSOR_LISTS = ("List[Tensor]", "List[Optional[Tensor]]")
+_STORAGE_ARGUMENTS = ("device", "layout", "memory_format", "pin_memory", "non_blocking", "generator")
+_TAKE_NUMBERS_FOR_TENSORS = re.compile("add|sub|subtract|mul|multiply|div|divide|true_divide|floor_divide|copy")
+_SKIPPED_OVERLOADS = re.compile("name|generator", re.IGNORECASE)  # named axes, and generators of the caller's own
+# These are random only in training, and a trace can tell that from their arguments.
+_RANDOM_IF_ASKED = re.compile("attention|lstm|gru|rnn")
+
+
+def allow(names: str, kernel: Kernel | None = None) -> None:
+    """A name is one overload, or an op with all of its overloads. Without a kernel, torch's own op is called."""
+    for name in names.split():
+        for op in overloads_of(name):
+            add_op(_derive(op, kernel))
+
+
+def kernel_of[K: Kernel](names: str) -> Callable[[K], K]:
+    """Allows ops that must be guarded, or that are better run as others."""
+
+    def register(kernel: K) -> K:
+        allow(names, kernel)
+        return kernel
+
+    return register
+
+
+def overloads_of(name: str) -> Iterator[Any]:
+    bare, _, wanted = name.partition(".")
+    for schema in torch._C._jit_get_schemas_for_operator(f"aten::{bare}"):
+        overload = schema.overload_name or "default"
+        if wanted not in ("", overload) or schema.is_mutable or _SKIPPED_OVERLOADS.search(overload):
+            continue
+        # The others are TorchScript's builtins on Python values.
+        if f"{schema.name}.{overload}".removesuffix(".default") in _dispatched_ops():
+            yield getattr(getattr(torch.ops.aten, bare), overload)
+
+
+@functools.cache
+def _dispatched_ops() -> frozenset[str]:
+    return frozenset(torch._C._dispatch_get_all_op_names())
+
+
+def _derive(op: Any, kernel: Kernel | None) -> Op:
+    bare, arguments = op.overloadpacket.__name__, op._schema.arguments
+    takes_numbers = bool(_TAKE_NUMBERS_FOR_TENSORS.fullmatch(bare))
+    slots = [_slot(each, takes_numbers) for each in arguments if each.name not in _STORAGE_ARGUMENTS]
+    # A fed number is a tensor like any other, but promotes differently from one. So it has a slot of its own.
+    either = [slot.name for slot in slots if slot.name in ("self", "other") and slot.plain_type is _SCALAR]
+    slots = [
+        Slot(slot.name, None, True, False, slot.value_types, _SCALAR) if slot.name in either else slot for slot in slots
+    ]
+    slots += [Slot(f"{name}_number", None, True, False, (), Number) for name in either]
+    slots.sort(key=lambda slot: slot.variadic)
+
+    supplied: dict[Any, str] = {}
+    if "device" in (names := [each.name for each in arguments]) and "self" not in names:
+        supplied[Device] = "device"
+    if kernel and "outputs" in inspect.signature(kernel).parameters:
+        supplied[OutputCount] = "outputs"
+    function = _function(functools.partial(kernel, op) if kernel else op, slots, either)
+    function.__doc__ = str(op._schema)
+    random = torch.Tag.nondeterministic_seeded in op.tags and not _RANDOM_IF_ASKED.search(bare)
+    return Op(str(op), function, 1, {slot.name: slot for slot in slots}, supplied, random, (), {}, None)
+
+
+def _slot(argument: Any, takes_numbers: bool) -> Slot:
+    written = str(argument.real_type)
+    kind = written[len("Optional[") : -1] if written.startswith("Optional[") else written
+    default = argument.default_value if argument.has_default_value() else REQUIRED if kind == written else None
+    if kind in _TENSOR_LISTS:
+        return Slot(argument.name, REQUIRED, True, True, (Tensor,), None)
+    if kind == "Tensor":
+        return Slot(argument.name, default, True, False, (Tensor,), _SCALAR if takes_numbers else None)
+    if kind == "ScalarType" and isinstance(default, int):
+        default = torch.int64  # the only default dtype that schemas name
+    if kind == "str":
+        return Slot(argument.name, default, True, False, (), _WORDS[argument.name])
+    return Slot(argument.name, default, True, False, (), _PLAIN_TYPES[kind])
+
+
+def _function(kernel: Kernel, slots: list[Slot], either: list[str]) -> Callable[..., Any]:
+    single = [slot.name for slot in slots if not slot.variadic]
+    listed = [slot.name for slot in slots if slot.variadic]
+    scalars = [slot.name for slot in slots if slot.plain_type is _SCALAR]
+
+    def call(*given: Any, **supplied: Any) -> Any:
+        arguments = dict(zip(single, given, strict=False), **supplied)
+        for name in listed:
+            arguments[name] = list(given[len(single) :])
+        for name in either:
+            if (number := arguments.pop(f"{name}_number")) is not None:
+                arguments[name] = number
+        for name in scalars:
+            if type(arguments[name]) is tuple:
+                arguments[name] = complex(*arguments[name])
+        result = kernel(**arguments)
+        return tuple(result) if type(result) is list else result
+
+    return call
