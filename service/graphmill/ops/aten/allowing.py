@@ -28,32 +28,11 @@ _PLAIN_TYPES: dict[str, Any] = {
     "int": int,
     "float": float,
     "bool": bool,
+    "str": str,
     "number": _SCALAR,
     "ScalarType": torch.dtype,
     "List[int]": list[int],
     "List[float]": list[float],
-}
-# Text goes into a plan's source, so each such argument takes only its known words.
-_PAD_MODES = Literal["constant", "reflect", "replicate", "circular"]
-_WORDS: dict[str, Any] = {
-    "UPLO": Literal["L", "U", "l", "u"],
-    "approximate": Literal["none", "tanh"],
-    "driver": Literal["gesvd", "gesvdj", "gesvda"],
-    "equation": Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z,. >-]*\Z")],
-    "indexing": Literal["ij", "xy"],
-    "interpolation": Literal["linear", "lower", "higher", "midpoint", "nearest"],
-    "mode": _PAD_MODES | Literal["reduced", "complete", "r"],
-    "norm": Literal["forward", "backward", "ortho"],
-    "ord": Literal["fro", "nuc"],
-    "pad_mode": _PAD_MODES,
-    "padding": Literal["same", "valid"],
-    "padding_side": Literal["left", "right"],
-    "reduce": Literal["add", "multiply", "sum", "prod", "mean", "amax", "amin"],
-    "rounding_mode": Literal["floor", "trunc"],
-    "side": Literal["left", "right"],
-    # These only ever go into an error.
-    "api_name": str,
-    "assert_msg": str,
 }
 _TENSOR_LISTS = ("List[Tensor]", "List[Optional[Tensor]]")
 _STORAGE_ARGUMENTS = ("device", "layout", "memory_format", "pin_memory", "non_blocking", "generator")
@@ -129,8 +108,6 @@ def _slot(argument: Any, takes_numbers: bool) -> Slot:
         return Slot(argument.name, default, True, False, (Tensor,), _SCALAR if takes_numbers else None)
     if kind == "ScalarType" and isinstance(default, int):
         default = torch.int64  # the only default dtype that schemas name
-    if kind == "str":
-        return Slot(argument.name, default, True, False, (), _WORDS[argument.name])
     return Slot(argument.name, default, True, False, (), _PLAIN_TYPES[kind])
 
 

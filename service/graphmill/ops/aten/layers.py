@@ -43,6 +43,7 @@ def convolve(
         extra = per_axis(window["output_padding"])
         return torch.convolution(input, weight, bias, strides, per_axis(list(padding)), dilations, True, extra, groups)  # type: ignore[arg-type]
     if isinstance(padding, str):
+        expect(padding in ("same", "valid"), "the padding 'same' or 'valid'", padding)
         pads: Any = "same_upper" if padding == "same" else None
     else:
         pads = per_axis(padding) * 2
