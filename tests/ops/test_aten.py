@@ -15,7 +15,7 @@ from graphmill.ops.aten import plain
 from graphmill.ops.aten.allowing import overloads_of
 from graphmill.ops.registry import find_op, registry
 from graphmill.ops.values import from_numpy
-from graphmill.program.errors import InvalidModel, InvalidRequest
+from graphmill.program.errors import InvalidRequest
 from tests.support.aten import Call, Calls, torch_op
 from tests.support.aten_samples import COMPLEX, HEADS, INTEGERS, MASK, PLACES, SAMPLES, floats, ints
 from tests.support.cases import Const, assert_same, bind_model, interpret

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from graphmill.ops.aten.allowing import Number, kernel_of
 from graphmill.ops.checks import expect
-from graphmill.ops.core.quantization import integer_matmul
+from graphmill.ops.core.integer_products import integer_matmul
 from graphmill.ops.registry import Dialect
 
 prims = Dialect("prims")
