@@ -167,7 +167,7 @@ def test_the_reader_knows_each_op_that_returns_its_arguments_memory():
             continue
         shares = results[0].untyped_storage().data_ptr() in [each.untyped_storage().data_ptr() for each in tensors]
         sharing = views.sharing_of(call.op.removeprefix("aten."), meta_of(tensors[0]), meta_of(results[0]), given)
-        assert sharing == "unknown" or (sharing is not None) == shares, call.op
+        assert sharing in ("unknown", "both") or (sharing is not None) == shares, call.op
 
 
 def test_every_in_place_form_of_an_allowed_op_has_its_pure_form():

@@ -76,9 +76,12 @@ def zip_holds(content: memoryview, pattern: str) -> bool:
     file = cast(IO[bytes], content.obj) if isinstance(content.obj, mmap.mmap) else io.BytesIO(content)
     try:
         with zipfile.ZipFile(file) as archive:
-            return any(re.fullmatch(pattern, name) for name in archive.namelist())
+            entries = archive.infolist()
     except (zipfile.BadZipFile, ValueError, NotImplementedError, OverflowError):
         return False
+    # In a file that is cut short, zipfile finds the end of any zip that is stored inside it.
+    is_whole = any(entry.header_offset == 0 for entry in entries)
+    return is_whole and any(re.fullmatch(pattern, entry.filename) for entry in entries)
 
 
 def _onnx_outline(content: memoryview) -> _Outline | None:

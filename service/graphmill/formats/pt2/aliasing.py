@@ -16,8 +16,9 @@ from graphmill.program.descs import OpDesc
 from graphmill.program.errors import InvalidModel
 
 # How a view's values go back into its source: by a reshape, by the same op, by ATen's scatter for that op, or element
-# by element. One that repeats elements goes back that way too. An unknown one may be a copy, or cannot be undone.
-type Inverse = Literal["reshape", "itself", "scatter", "elements", "repeats", "unknown"]
+# by element. The others cannot go back: one that "repeats" elements, one that is "unknown" because it may be a copy or
+# has other elements, and one that is "both". The last two cannot be taken again either.
+type Inverse = Literal["reshape", "itself", "scatter", "elements", "repeats", "unknown", "both"]
 
 
 class View(NamedTuple):
@@ -52,7 +53,7 @@ def read(tensor: Tensor, writer: Writer) -> str:
         stale.append((current, current.view))
         current = current.view.source
     for each, view in reversed(stale):
-        unknown = view.inverse == "unknown"
+        unknown = view.inverse in ("unknown", "both")
         each.variable = _refusal(view, writer) if unknown else _replay(view, view.source.variable, writer)
         each.writes_seen = each.storage.writes
     return tensor.variable
@@ -68,7 +69,7 @@ def write(tensor: Tensor, variable: str, node: str, writer: Writer) -> None:
         before = view.source.variable
         tensor.variable, variable = variable, _undo(view, before, variable, writer)
         # Where elements repeat, the write shows in more places than it was made.
-        if view.inverse == "repeats":
+        if view.inverse in ("repeats", "both"):
             current.clear()
         current.append(tensor := view.source)
     tensor.variable = variable
@@ -98,7 +99,7 @@ def _undo(view: View, source: str, values: str, writer: Writer) -> str:
         case "scatter":
             scatter = f"aten.{view.op.type.split('.')[1]}_scatter.default"
             return writer.derive(scatter, name, _inputs(view) | {"self": source, "src": values}, view.op.attrs)
-        case "elements" | "repeats":
+        case "elements":
             places = _replay(view, writer.derive("export.positions", name, {"x": source}), writer)
             return writer.derive("aten.put.default", name, {"self": source, "index": places, "source": values})
     return _refusal(view, writer)

@@ -24,9 +24,10 @@ _VIEWS: dict[Sharing, str] = {
     """,
     "repeats": "broadcast_to expand expand_as unfold",
     "unknown": """
-        adjoint as_strided atleast_1d atleast_2d atleast_3d broadcast_tensors cartesian_prod conj conj_physical _conj
-        einsum imag mH matrix_H meshgrid real resolve_conj resolve_neg sum_to_size view_as_complex view_as_real
+        adjoint atleast_1d atleast_2d atleast_3d cartesian_prod conj conj_physical _conj einsum imag mH matrix_H real
+        resolve_conj resolve_neg sum_to_size view_as_complex view_as_real
     """,
+    "both": "as_strided broadcast_tensors meshgrid",
 }
 _SHARING = {name: sharing for sharing, names in _VIEWS.items() for name in names.split()}
 _DROPOUTS = ("alpha_dropout", "dropout", "feature_alpha_dropout", "feature_dropout")
