@@ -17,7 +17,7 @@ from graphmill.engine.agreement import tolerance_of
 from graphmill.engine.interpreter import Interpreter
 from graphmill.engine.passes import clean_up, optimize
 from graphmill.engine.passes.graph import Graph
-from graphmill.engine.plan_files import Constant, Order, PlanDesc
+from graphmill.engine.plan_files import Constant, ConvPacking, Order, PlanDesc
 from graphmill.engine.prepared import open_prepared
 from graphmill.engine.stacking import stack_graph
 from graphmill.engine.switches import find_switches
@@ -78,14 +78,21 @@ def trace_and_optimize(interpreter: Interpreter, specs: Sequence[TensorSpec], or
     graph = Graph(trace_program(interpreter, symbols, inputs, known, vocabulary := Vocabulary()), symbols)
     optimize(graph, device, len(interpreter.bound.main.outputs), order.stack)
     module, constants = graph.finish()
-    shared = [symbols.like(constant.value) for constant in constants]
+    shared = [_as_loaded(constant, symbols) for constant in constants]
     if order.batched:
         inputs = [symbols.tensor((stack, *tensor.shape), tensor.dtype, device) for tensor in inputs]
         graph = Graph(stack_graph(module, symbols, inputs, shared), symbols)
         clean_up(graph)
         module, more = graph.finish()
-        constants, shared = constants + more, shared + [symbols.like(constant.value) for constant in more]
+        constants, shared = constants + more, shared + [_as_loaded(constant, symbols) for constant in more]
     return Optimized(module, inputs + shared, constants, symbols, sizes, vocabulary)
+
+
+def _as_loaded(constant: Constant, symbols: Symbols) -> Tensor:
+    """Compiled code assumes the strides that it was shown, and constants are loaded contiguous."""
+    value = constant.value
+    is_channels_last = isinstance(constant.packing, ConvPacking)
+    return symbols.like(value) if is_channels_last else symbols.tensor(value.shape, value.dtype, value.device)
 
 
 def write_plan(plan: Optimized, order: Order, folder: Path) -> PlanDesc:

@@ -102,11 +102,15 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def save_constant(constant: Constant, plan_folder: Path) -> ConstantRef:
-    content = safetensors.torch.save({"value": constant.value.cpu().contiguous()})
-    path = plan_folder.parent / CONSTANTS_FOLDER / content_name(content, ".safetensors")
-    if not (path.exists() and path.read_bytes() == content):
+    """Straight from the tensor's memory, since it may be most of a large model."""
+    partial = plan_folder / f"constant.{os.getpid()}.partial"
+    safetensors.torch.save_file({"value": constant.value.cpu().contiguous()}, partial)
+    path = plan_folder.parent / CONSTANTS_FOLDER / f"{_digest(partial)}.safetensors"
+    if path.exists() and _digest(path) == path.stem:
+        partial.unlink()
+    else:
         path.parent.mkdir(exist_ok=True)
-        write_atomically(path, content)
+        partial.replace(path)
     return ConstantRef(path.name, constant.value.is_cpu, constant.packing)
 
 
@@ -127,9 +131,13 @@ def content_name(content: bytes, suffix: str) -> str:
 
 def _check_content(path: Path) -> None:
     """The cache is not synced to disk, and a plan that was checked once is trusted after a restart."""
+    if _digest(path) != path.stem:
+        raise ValueError(f"the cached file {path.name} was damaged")
+
+
+def _digest(path: Path) -> str:
     with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != path.stem:
-            raise ValueError(f"the cached file {path.name} was damaged")
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 _NODE, _TORCH_NAME, _DEVICE = range(3)

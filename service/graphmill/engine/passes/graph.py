@@ -79,9 +79,8 @@ class Graph:
         for node in self.inputs + self.fx.find_nodes(op="get_attr"):
             copies[node] = lifted.placeholder(f"given{len(copies)}")
             if node.op == "get_attr":
-                # Compiled code assumes the strides that it was shown, and constants are loaded contiguous.
-                value, packing = node.meta["constant"], node.meta.get("packing")
-                constants.append(Constant(value if packing else value.contiguous(), packing))
+                # It stays a view of the model's weights, so that only one at a time is copied, to be saved.
+                constants.append(Constant(node.meta["constant"], node.meta.get("packing")))
         for node in self.fx.nodes:
             if node not in copies:
                 copies[node] = lifted.node_copy(node, copies.__getitem__)

@@ -59,7 +59,7 @@ def _lower_linear(graph: Graph, bounds: Bounds, layer: Layer, stack: int) -> Non
         return
     last, activation = _with_activation(layer.node, bounds, layer, None)
     with graph.fx.inserting_before(last):
-        weight = graph.constant(layer.weight.contiguous(), LinearPacking())
+        weight = graph.constant(layer.weight, LinearPacking())
         bias = None if layer.bias is None else graph.constant(layer.bias.contiguous())
         fused = graph.call(mkldnn._linear_pointwise.default, layer.input, weight, bias, *activation)
     _replace(graph, bounds, last, fused, _bound_after(activation, bounds.after(layer, None)))
