@@ -5,6 +5,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from graphmill.engine.prepared import save_prepared
+from graphmill.formats.onnx.parsing import parse_model
 from graphmill.program.errors import InvalidModel, TooLarge
 from tests.support.cases import assert_same, bind_model, interpret
 from tests.support.onnx_text import parse
@@ -225,3 +226,14 @@ def test_a_long_chain_in_reverse():
     model = graph("y = Neg(v20000)  v0 = Neg(x)")
     model.graph.node.extend(helper.make_node("Neg", [f"v{n}"], [f"v{n + 1}"]) for n in reversed(range(20_000)))
     assert len(bind_model(read(model)).main.steps) == 20_002
+
+
+@pytest.mark.parametrize("name_length", range(1, 5))  # which moves the data against its alignment
+def test_large_weights_stay_in_the_file_while_it_is_parsed(name_length):
+    weight = np.arange(3 << 16, dtype="f4").reshape(-1, 1, 3)
+    model = edited(
+        graph("y = Add(x, w)"), lambda model: model.graph.initializer.append(numpy_helper.from_array(weight, "w"))
+    )
+    model.producer_name = "p" * name_length
+    assert parse_model(memoryview(as_content(model))).ByteSize() < 200
+    assert_same(interpret(read(model), FEED), [weight + FEED["x"]])

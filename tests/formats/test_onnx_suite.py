@@ -15,9 +15,13 @@ from tests.support.cases import as_bytes, assert_same
 
 pytestmark = pytest.mark.slow
 
-# These ask for less than the rounding of torch's kernels, or for the last bit of a 16-bit float. They are held to the
-# tolerance that our own op tests use for the dtype.
-ROUNDING = re.compile(r"XXX")
+# These ask for less than the rounding of torch's kernels, such as log(1 + 3e-8) in float32 to three digits, or for
+# the last bit of a 16-bit float. They are held to the tolerance that our own op tests use for the dtype.
+ROUNDING = re.compile(
+    r"test_(sce_small_loss.*_expanded|logsoftmax_small_log|geglu|dft_inverse|attention_.*_(bf16|fp16_exp))"
+)
+# What these expect are another generator's random numbers.
+DRAWN = re.compile(r"test_bernoulli")
 
 
 def compare(got, expected, case):
@@ -31,7 +35,9 @@ def compare(got, expected, case):
     else:
         expected = as_bytes(expected)
         assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
-        if ROUNDING.fullmatch(case.name):
+        if DRAWN.match(case.name):
+            assert set(got.flat) <= {0, 1}
+        elif ROUNDING.match(case.name):
             assert_same([got], [expected])
         elif "float" in got.dtype.name:
             np.testing.assert_allclose(got.astype("f8"), expected.astype("f8"), case.rtol, case.atol)

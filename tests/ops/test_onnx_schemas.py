@@ -24,8 +24,8 @@ FLOAT32_MAX = 3.4028234663852886e38
 # Where ours is another way to say the same.
 DEFAULTS = {("Clip", "min"): -FLOAT32_MAX, ("Clip", "max"): FLOAT32_MAX, ("RNN", "activations"): ["Tanh", "Tanh"]}
 MISSPELLED = {"foward": "forward"}
-# The first versions of these leave out a "required" without which they mean nothing.
-NEEDED = {("LpPool", "kernel_shape"), ("Reshape", "shape")}
+# The standard does not require these, but the ops mean nothing without them.
+NEEDED = {("LpPool", "kernel_shape"), ("Reshape", "shape"), ("RegexFullMatch", "pattern")}
 
 
 def plain(value):

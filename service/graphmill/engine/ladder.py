@@ -20,6 +20,7 @@ from graphmill.engine.plan_files import Order, Shapes
 from graphmill.engine.plans import Plan, SharedConstants
 from graphmill.engine.requests import Request, interpret, run_plan
 from graphmill.engine.threads import use_threads
+from graphmill.engine.weight_files import release_weights
 from graphmill.program.reports import BuildOutcome, BuiltTier
 from graphmill_client.wire.tensors import RawTensor
 
@@ -45,7 +46,7 @@ class Ladder:
     """Any thread may call it. `plans` is replaced whole, best tier first, so readers need no lock."""
 
     def __init__(self, folder: Path, interpreter: Interpreter, threads: int, build: Build) -> None:
-        self.interpreter, self.threads, self.build = interpreter, threads, build
+        self.folder, self.interpreter, self.threads, self.build = folder, interpreter, threads, build
         self.cache = PlanCache(folder, interpreter.device, threads)
         self.shared = SharedConstants(interpreter.device)
         self.plans: list[Plan] = []
@@ -156,16 +157,19 @@ class Ladder:
         if not self.cache.begin_trial(folder):
             raise _NotAdopted("rejected", "it has crashed its worker")
         try:
+            # In this order, the model's weights and the plan's copy of them are never in memory together.
+            references = [interpret(self.interpreter, request, math.inf) for request in sample]
+            release_weights(self.folder)
             plan = Plan(folder, self.shared)
             if not plan.admits(order.shapes, order.stack):
                 raise _NotAdopted("rejected", "its guards refuse the sizes that it was built for")
             answers = run_plan(plan, sample, self.interpreter.bound.program.outputs)
-            for request, answer in zip(sample, answers, strict=True):
+            for reference, answer in zip(references, answers, strict=True):
                 if answer is None:
                     with self.lock:
                         self.spent.discard(order)
                     raise _NotAdopted("rejected", "the request that it was checked on needs the interpreter")
-                for got, expected in zip(answer, interpret(self.interpreter, request, math.inf), strict=True):
+                for got, expected in zip(answer, reference, strict=True):
                     if fault := disagreement(got, expected, plan.desc.tolerance):
                         raise _NotAdopted("rejected", fault)
         except Exception:

@@ -46,4 +46,7 @@ def _companions(path: Path) -> list[Path]:
         names = set()
     # A model from elsewhere must not make us send a file from outside its folder.
     inside = [path.parent / name for name in sorted(names) if ".." not in name.split("/")]
-    return [file for file in inside if os.path.isfile(file)]  # noqa: PTH113 (also False for an impossible name)
+    present = [file for file in inside if os.path.isfile(file)]  # noqa: PTH113 (also False for an impossible name)
+    # Nor may a link lead out of it, unless to where the model itself is kept, as in Hugging Face's cache.
+    folders = path.parent.resolve(), path.resolve().parent
+    return [file for file in present if any(map(file.resolve().is_relative_to, folders))]

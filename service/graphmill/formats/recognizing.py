@@ -96,17 +96,17 @@ def _outline(content: memoryview) -> _Outline | None:
     for _ in range(MOST_FIELDS_READ):
         if at >= len(content):
             return _Outline(fields, at)
-        tag, at = _varint(content, at)
+        tag, at = varint(content, at)
         number, kind = divmod(tag, 8)
         if number == 0 or kind not in (_VARINT, _SIZED):
             return None
         fields.add((number, kind))
-        value, at = _varint(content, at)
+        value, at = varint(content, at)
         at += value if kind == _SIZED else 0
     return _Outline(fields, max(at, len(content)))
 
 
-def _varint(content: memoryview, start: int) -> tuple[int, int]:
+def varint(content: memoryview, start: int) -> tuple[int, int]:
     digits = list(itertools.takewhile(lambda byte: byte >= 0x80, content[start : start + 9]))
     end = start + len(digits) + 1
     return sum((byte & 0x7F) << 7 * place for place, byte in enumerate(content[start:end])), end

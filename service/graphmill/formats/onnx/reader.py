@@ -12,6 +12,7 @@ from graphmill.formats.onnx.functions import inlined
 from graphmill.formats.onnx.gradients import attach_bodies
 from graphmill.formats.onnx.inference import inferred
 from graphmill.formats.onnx.ordering import put_in_order
+from graphmill.formats.onnx.parsing import parse_model
 from graphmill.formats.onnx.protos import DIALECT, domain_of, graphs_within, nodes_within
 from graphmill.formats.onnx.tensors import Tensors, external_entries, make_dense, stored_tensors
 from graphmill.formats.upload import Upload, content_of
@@ -52,7 +53,7 @@ def external_files(path: Path) -> set[str]:
 
 def _parse(name: str, path: Path) -> ModelProto:
     try:
-        return ModelProto.FromString(content_of(path))  # type: ignore[arg-type]
+        return parse_model(content_of(path))
     except DecodeError as error:
         raise InvalidModel(f"{name!r} starts like an ONNX model, but is damaged: {error}") from error
 

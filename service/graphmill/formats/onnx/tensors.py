@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from onnx import AttributeProto, GraphProto, ModelProto, SparseTensorProto, TensorProto
 
 from graphmill.formats.causes import cause_of
+from graphmill.formats.onnx.parsing import IN_MODEL
 from graphmill.formats.onnx.protos import dtype_name, nodes_within, subgraphs, text
 from graphmill.formats.upload import Upload, content_of
 from graphmill.program.descs import TensorAttr
@@ -61,7 +62,6 @@ class Tensors:
         self._taken: dict[str, NDArray[Any]] = {}
         self._contents: dict[Path, memoryview] = {}
         self._used: Counter[Path] = Counter()
-        self._ends: set[tuple[Path, int]] = set()
         self._room = MAX_GROWTH_BYTES
         for tensor in stored_tensors(model):
             if isinstance(tensor, SparseTensorProto):
@@ -103,22 +103,23 @@ class Tensors:
             if tensor.data_location != TensorProto.EXTERNAL:
                 array = onnx.numpy_helper.to_array(tensor)
             elif bits < 8:
-                packed = bytes(self._external(tensor, (count * bits + 7) // 8, count))
+                packed = bytes(self._external(tensor, (count * bits + 7) // 8, count, 1))
                 array = onnx.numpy_helper.to_array(TensorProto(data_type=tensor.data_type, dims=shape, raw_data=packed))
             else:
                 size = count * dtype.itemsize
-                array = np.frombuffer(self._external(tensor, size, size), dtype).reshape(shape)
+                array = np.frombuffer(self._external(tensor, size, size, dtype.itemsize), dtype).reshape(shape)
         except ValueError as error:
             raise _fault(tensor, f"its data does not fill {dtype.name}{list(shape)}") from error
         if dtype == np.bool_:
             return np.asarray(array.view(np.uint8) != 0)  # kernels assume that a true byte is 1
         return array if array.flags.aligned else array.copy()
 
-    def _external(self, tensor: TensorProto, size: int, unpacked_size: int) -> memoryview:
+    def _external(self, tensor: TensorProto, size: int, unpacked_size: int, alignment: int) -> memoryview:
         entries = external_entries(tensor)
-        if not (location := entries.get("location")):
+        if not (location := self._name if IN_MODEL in entries else entries.get("location")):
             raise _fault(tensor, "its data is external, but no file is named")
-        if (path := self._upload.files[self._upload.find(location, self._name)]) not in self._contents:
+        path = self._upload.files[location if IN_MODEL in entries else self._upload.find(location, self._name)]
+        if path not in self._contents:
             self._contents[path] = content_of(path)
         content, offset, length = self._contents[path], entries.get("offset", "0"), entries.get("length", "0")
         if not all(re.fullmatch("[0-9]{1,20}", each) for each in (offset, length)):
@@ -131,9 +132,11 @@ class Tensors:
         self._used[path] += size
         if self._used[path] > len(content):
             self._spend(unpacked_size)
-        is_tied = (path, end) in self._ends  # safetensors cannot store two weights that are one memory
-        self._ends.add((path, end))
-        return memoryview(bytes(content[int(offset) : end])) if is_tied else content[int(offset) : end]
+        if int(offset) % alignment == 0:
+            return content[int(offset) : end]
+        with path.open("rb") as file:  # a copy from the mapping would bring its pages in as well
+            file.seek(int(offset))
+            return memoryview(file.read(size))
 
     def _densified(self, sparse: SparseTensorProto) -> NDArray[Any]:
         tensor = sparse.values
