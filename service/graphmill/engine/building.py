@@ -17,6 +17,7 @@ from graphmill.engine.agreement import tolerance_of
 from graphmill.engine.interpreter import Interpreter
 from graphmill.engine.passes import clean_up, optimize
 from graphmill.engine.passes.graph import Graph
+from graphmill.engine.passes.quantized import spell_out_for_compiler
 from graphmill.engine.plan_files import Constant, ConvPacking, Order, PlanDesc
 from graphmill.engine.prepared import open_prepared
 from graphmill.engine.stacking import stack_graph
@@ -77,6 +78,8 @@ def trace_and_optimize(interpreter: Interpreter, specs: Sequence[TensorSpec], or
     sizes = [stack, *(size for tensor in inputs for size in tensor.shape), *itertools.chain(*values)]
     graph = Graph(trace_program(interpreter, symbols, inputs, known, vocabulary := Vocabulary()), symbols)
     optimize(graph, device, len(interpreter.bound.main.outputs), order.stack)
+    if order.tier == "compiled":
+        spell_out_for_compiler(graph, order.stack)
     module, constants = graph.finish()
     shared = [_as_loaded(constant, symbols) for constant in constants]
     if order.batched:

@@ -1,6 +1,7 @@
 """Climbs the tiers while a model serves: orders plans, checks each against the interpreter, and adopts it."""
 
 import contextlib
+import functools
 import logging
 import math
 import os
@@ -13,7 +14,7 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from graphmill.engine import plan_files
-from graphmill.engine.agreement import disagreement
+from graphmill.engine.agreement import fault_in
 from graphmill.engine.interpreter import Interpreter
 from graphmill.engine.plan_cache import PlanCache
 from graphmill.engine.plan_files import Order, Shapes
@@ -164,14 +165,14 @@ class Ladder:
             if not plan.admits(order.shapes, order.stack):
                 raise _NotAdopted("rejected", "its guards refuse the sizes that it was built for")
             answers = run_plan(plan, sample, self.interpreter.bound.program.outputs)
-            for reference, answer in zip(references, answers, strict=True):
+            for request, reference, answer in zip(sample, references, answers, strict=True):
                 if answer is None:
                     with self.lock:
                         self.spent.discard(order)
                     raise _NotAdopted("rejected", "the request that it was checked on needs the interpreter")
-                for got, expected in zip(answer, reference, strict=True):
-                    if fault := disagreement(got, expected, plan.desc.tolerance):
-                        raise _NotAdopted("rejected", fault)
+                answer_again = functools.partial(interpret, self.interpreter, request, math.inf)
+                if fault := fault_in(answer, reference, answer_again, plan.desc.tolerance):
+                    raise _NotAdopted("rejected", fault)
         except Exception:
             self.cache.discard(folder)
             raise

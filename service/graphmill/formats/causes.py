@@ -26,7 +26,10 @@ _BY_START = (
     (rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body)", "is an HTML page: its download probably failed"),
     (rb"(\xef\xbb\xbf)?\s*<(\?xml|Error>)", "is an XML document: its download may have failed"),
     (rb"(?s)PK\x03\x04.{26}[^/\0]{1,255}/data\.pklFB", _PYTORCH),
-    (rb"(?s)PK\x03\x04.{26}[^/\0]{1,255}/data/weights/[\w.]+FB", "starts like a .pt2 file, but is damaged or cut short"),
+    (
+        rb"(?s)PK\x03\x04.{26}[^/\0]{1,255}/data/weights/[\w.]+FB",
+        "starts like a .pt2 file, but is damaged or cut short",
+    ),
     (rb"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19", _PYTORCH),
     (
         rb"\x80([\x02\x03][c}\](]|[\x04\x05]\x95)",

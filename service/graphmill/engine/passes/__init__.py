@@ -2,7 +2,7 @@
 
 import torch
 
-from graphmill.engine.passes import cleanup, fusion, gelu, weights
+from graphmill.engine.passes import cleanup, fusion, gelu, quantized, weights
 from graphmill.engine.passes.bounds import Bounds
 from graphmill.engine.passes.graph import Graph
 from graphmill.engine.passes.onednn import lower_to_onednn
@@ -18,6 +18,9 @@ def clean_up(graph: Graph) -> None:
 def optimize(graph: Graph, device: torch.device, outputs: int, stack: int) -> None:
     """`outputs` counts the program's own, without the fault flag. `stack` is the expected number of requests."""
     clean_up(graph)
+    quantized.choose_kernels(graph, device)
+    clean_up(graph)
+    quantized.finish_byte_products(graph)
     graph.rewrite(gelu.drop_guard, fusion.fuse_activation, fusion.fuse_layer_norm, fusion.fuse_norm_scale_and_bias)
     graph.rewrite(weights.recognize_linear, weights.fold_what_follows, weights.fold_what_precedes)
     weights.merge_projections(graph)

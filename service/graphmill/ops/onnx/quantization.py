@@ -3,7 +3,6 @@
 from typing import Literal
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from graphmill.ops.checks import expect
@@ -59,8 +58,8 @@ def onnx_dequantize(
 @onnx.op("DynamicQuantizeLinear", since=11)
 def onnx_dynamic_quantize(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Quantizes to uint8 over the range of `x` and zero. Also gives the scale and the zero point."""
-    values = F.pad(x.flatten(), (0, 1))
-    lowest, highest = values.amin(), values.amax()
+    values = x if x.numel() else x.new_zeros(1)
+    lowest, highest = values.amin().clamp(max=0), values.amax().clamp(min=0)
     # Every later rounding hangs on the last bit of this quotient, which float64 keeps safe from a compiler.
     scale = torch.where(highest == lowest, 1, ((highest - lowest).double() / 255).to(x.dtype))
     zero_point = to_quantized(-lowest / scale, None, torch.uint8)
