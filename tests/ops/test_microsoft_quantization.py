@@ -124,6 +124,8 @@ CASES = [
         [BYTES, IN[0], None, BYTES, OTHER[0], None, OUT[0]],
         oracle=numpy(lambda a, x, _, b, y, __, z: np.uint8(np.rint((a * x + b * y) / z).clip(0, 255))),
     ),
+    row("QLinearAdd", [BYTES, *quantization(0.25, 3), codes("u1", 8), *quantization(0.5, 99), *quantization(0.5, 7)]),
+    row("QLinearMul", [BYTES // 16, *quantization(0.25, 3), BYTES // 32, *quantization(1, 1), *quantization(0.5, 77)]),
     row("QLinearMul", [BYTES, *IN, codes("u1", 8), *OTHER, *OUT]),
     row("QLinearSigmoid", [BYTES, *IN, *quantization(1 / 256, 0)]),
     row("QLinearLeakyRelu", [codes("i1", 3, 8), *SIGNED_IN, *SIGNED_OUT], alpha=0.2),

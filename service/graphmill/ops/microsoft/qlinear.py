@@ -8,7 +8,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 from graphmill.ops.core.activations import leaky_relu, softmax
 from graphmill.ops.core.pooling import spatial_axes
-from graphmill.ops.core.quantization import dequantize, quantize, single, to_quantized
+from graphmill.ops.core.quantization import quantize, single, to_quantized
 from graphmill.ops.core.shapes import concat
 from graphmill.ops.core.windows import Count, Margin
 from graphmill.ops.onnx.activations import onnx_softmax_1
@@ -22,9 +22,17 @@ microsoft.op("QuantizeLinear")(onnx_quantize)
 microsoft.op("DequantizeLinear")(onnx_dequantize)
 
 
-def _real(x: Tensor, scale: Tensor, zero_point: Tensor | None) -> Tensor:
+def _codes(x: Tensor) -> Tensor:
     expect(x.dtype in (torch.int8, torch.uint8), "int8 or uint8", x.dtype, x)
-    return dequantize(x, single(scale), None if zero_point is None else single(zero_point))
+    return x.float()
+
+
+def _zero(zero_point: Tensor | None) -> Tensor | int:
+    return 0 if zero_point is None else single(zero_point).float()
+
+
+def _real(x: Tensor, scale: Tensor, zero_point: Tensor | None) -> Tensor:
+    return (_codes(x) - _zero(zero_point)) * single(scale)
 
 
 def _quantized(y: Tensor, scale: Tensor, zero_point: Tensor | None, like: Tensor) -> Tensor:
@@ -42,7 +50,10 @@ def quantized_add(
     C_scale: Tensor,
     C_zero_point: Tensor | None = None,
 ) -> Tensor:
-    return _quantized(_real(A, A_scale, A_zero_point) + _real(B, B_scale, B_zero_point), C_scale, C_zero_point, A)
+    # Scales are often in simple ratios, and then this order of operations decides many ties.
+    a_ratio, b_ratio = single(A_scale) / single(C_scale), single(B_scale) / single(C_scale)
+    offset = _zero(C_zero_point) - (a_ratio * _zero(A_zero_point) + b_ratio * _zero(B_zero_point))
+    return to_quantized(_codes(A) * a_ratio + (_codes(B) * b_ratio + offset), None, A.dtype)
 
 
 @microsoft.op("QLinearMul")
@@ -56,7 +67,9 @@ def quantized_mul(
     C_scale: Tensor,
     C_zero_point: Tensor | None = None,
 ) -> Tensor:
-    return _quantized(_real(A, A_scale, A_zero_point) * _real(B, B_scale, B_zero_point), C_scale, C_zero_point, A)
+    products = (_codes(A) - _zero(A_zero_point)) * (_codes(B) - _zero(B_zero_point))
+    ratio = single(A_scale) * single(B_scale) / single(C_scale)
+    return to_quantized(products * ratio + _zero(C_zero_point), None, A.dtype)
 
 
 @microsoft.op("QLinearSigmoid")
