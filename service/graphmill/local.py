@@ -29,8 +29,8 @@ from graphmill_client.wire.tensors import RawTensor, WireError, from_array, to_a
 
 _BUILD = """
 import os, pathlib, sys
-os.nice(19)
-from graphmill.engine.building import build_plan
+from graphmill.engine.building import NICENESS, build_plan
+os.nice(NICENESS)
 build_plan(pathlib.Path(sys.argv[1]))
 """
 

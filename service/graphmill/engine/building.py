@@ -31,6 +31,9 @@ from graphmill.program.signature import TensorSpec
 
 log = logging.getLogger(__name__)
 
+# A tenth of a busy core. With less, a saturated server would never reach the plans that relieve it.
+NICENESS = 10
+
 
 class Optimized(NamedTuple):
     module: GraphModule

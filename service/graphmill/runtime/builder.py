@@ -15,7 +15,7 @@ import msgspec
 import psutil
 import torch
 
-from graphmill.engine.building import build_plan, preload
+from graphmill.engine.building import NICENESS, build_plan, preload
 from graphmill.engine.prepared import save_prepared
 from graphmill.formats import read_upload
 from graphmill.ops.registry import registry
@@ -33,7 +33,7 @@ TASKS: dict[str, type[Task]] = {kind.__name__: kind for kind in (ReadUpload, Rea
 
 def _perform(task: Task) -> Prepared | None:
     if isinstance(task, BuildPlan):
-        os.nice(19)
+        os.nice(NICENESS)
         build_plan(Path(task.folder))
         return None
     torch.set_num_threads(1)
