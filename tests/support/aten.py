@@ -116,6 +116,8 @@ class Calls:
         outputs = outputs or add("aten.zeros.default", {}, {"size": (1,)})
         variables = [VarDesc(name, each.dtype.name, (-1,) * each.ndim, "input") for name, each in feed.items()]
         variables += [VarDesc(name, role="parameter") for name in weights]
+        # Any dtype will do: with one declared, the signature is not sought by trying sizes that few ops would take.
+        variables += [VarDesc(name, "float32") for name in outputs]
         return Model("pt2", Program(tuple(feed), tuple(outputs), (Block(tuple(variables), tuple(ops)),)), weights), feed
 
 
