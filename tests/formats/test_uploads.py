@@ -97,6 +97,11 @@ REFUSALS = [
     ({"a/m": SMALL, "a\\m": SMALL}, "two files named 'a/m'"),
     ('{"outputs": ["y"], "block": []}', "unknown field `block`"),
     ('{"outputs": ["y"], "blocks": [', "truncated"),
+    ('// mine\n{"outputs": ["y"], "blocks": []}', "JSON has no comments, but there is one on line 1, near '// mine'"),
+    ('/* a\nb */ {"outputs": ["y"], "blocks": []}', "JSON has no comments"),
+    ({"p.json": '{"blocks": [\n{"ops": [],}]}', "config.json": "{}"}, "trailing comma.* on line 2"),
+    ("models/model.onnx", "with curl, put @ before the name"),
+    (as_content(MODEL).translate(None, b"\0\r\n"), "with curl, use --data-binary"),
 ]
 
 

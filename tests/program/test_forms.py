@@ -103,6 +103,14 @@ def test_what_a_user_writes():
     assert program_from_json(text) == program_from_json(msgspec.Raw(text)) == expected
 
 
+def test_non_finite_numbers_as_pythons_json_writes_them():
+    def text(nan, low):
+        return written({"dtype": "float32", "shape": [2], "data": [nan, low]}, {"attrs": {"a": low}, "name": "NaN"})
+
+    found = read({"program.json": text(math.nan, -math.inf), "config.json": "{}"}).program
+    assert found == program_from_json(text("NaN", "-Infinity"))
+
+
 FLOATS = {"dtype": "float32", "shape": [2]}
 FAULTS = [
     (written(output=["y"]), "unknown field `output`", "$"),

@@ -21,7 +21,7 @@ from graphmill.program.errors import InvalidRequest, did_you_mean
 from graphmill_client.conversion import as_datatype
 from graphmill_client.descriptions import TensorDescription
 from graphmill_client.wire.http_bodies import InferRequest, read_body, read_tensors
-from graphmill_client.wire.json_data import JSON_FAULTS, pack_json, quote_non_finite
+from graphmill_client.wire.json_data import JSON_FAULTS, pack_json, quote_non_finite, read_json
 from graphmill_client.wire.tensors import RawTensor, WireError, to_array
 
 STANDARD_INPUT = "-"
@@ -72,7 +72,7 @@ class Request:
             elif content.startswith(b"PK"):
                 self._add_npz(path, content, name)
             else:
-                self._add_json_file(path, content.decode("utf-8-sig").encode(), name)
+                self._add_json_file(path, content, name)
         except JSON_FAULTS as fault:
             raise InvalidRequest(f"{path!r}: expected .npy, .npz or JSON in UTF-8: {fault}") from None
         except (InvalidRequest, WireError) as fault:
@@ -92,9 +92,8 @@ class Request:
             self._add_array(key, array)
 
     def _add_json_file(self, path: str, text: bytes, name: str | None) -> None:
-        text = quote_non_finite(text)
-        if name is not None or not text.lstrip().startswith(b"{"):
-            msgspec.json.decode(text, type=msgspec.Raw)  # so that a file of another kind is named as such
+        text = bytes(read_json(msgspec.json.Decoder(msgspec.Raw), text))
+        if name is not None or not text.startswith(b"{"):
             self._add_json(self._input_for(path) if name is None else name, text)
             return
         fields = msgspec.json.decode(text, type=dict[str, msgspec.Raw])

@@ -42,6 +42,8 @@ _BY_START = (
     (rb"\x93NUMPY", "is a NumPy array, with no graph"),
     (rb"7z\xbc\xaf|Rar!\x1a", "is a 7z or RAR archive: use zip or tar"),
     (rb"\xff\xfe\{\0|\xfe\xff\0\{", "is JSON in UTF-16: save it as UTF-8"),
+    (rb"[\w./~ -]{1,255}\.[a-zA-Z]\w{1,11}\Z", "is only the name of a file: with curl, put @ before the name"),
+    (rb"\x08[^\0\r\n]{48,}\Z", "looks like ONNX without its newline bytes: with curl, use --data-binary and not -d"),
 )
 
 

@@ -1,6 +1,7 @@
 """Finds the one model in an upload, and hands it to the reader of its format."""
 
 import importlib
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -88,6 +89,8 @@ def _last_resort(files: dict[str, Path]) -> dict[str, str]:
     """Raises, unless the upload looks like an attempt at a JSON program, whose reader can say what is wrong with it."""
     names = _visible(files)
     others = [name for name in names if not recognizing.is_safetensors(content_of(files[name]))]
+    if len(others) > 1:
+        others = [name for name in others if re.search(rb'"ops"\s*:', content_of(files[name]))]
     if len(others) == 1 and recognizing.is_json_object(content_of(files[others[0]])):
         return {others[0]: _NATIVE_READER}
     causes = [f"{name!r} {cause}" for name in names if (cause := cause_of(content_of(files[name])))]

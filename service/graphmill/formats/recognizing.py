@@ -1,6 +1,5 @@
 """Tells from its content what a file is, without importing any format's library."""
 
-import codecs
 import io
 import itertools
 import mmap
@@ -9,6 +8,8 @@ import zipfile
 from typing import IO, NamedTuple, cast
 
 import msgspec
+
+from graphmill_client.wire.json_data import JSON_FAULTS, read_json
 
 MOST_FIELDS_READ = 10_000
 PT2_MARK = r"([^/]*/)?archive_format"
@@ -48,15 +49,16 @@ def is_protobuf_program(content: memoryview) -> bool:
 
 
 def is_json_object(content: memoryview) -> bool:
-    return re.match(rb"(\xef\xbb\xbf)?\s*\{", content) is not None
+    """Also after comments, so that the reader can say that they are the fault."""
+    return re.match(rb"(?s)(\xef\xbb\xbf)?(?:\s|(?://|#)[^\n]*|/\*.*?\*/)*+\{", content) is not None
 
 
 def is_json_program(content: memoryview) -> bool:
     if not is_json_object(content):
         return False
     try:
-        msgspec.json.decode(content[3:] if bytes(content[:3]) == codecs.BOM_UTF8 else content, type=_ProgramKeys)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        read_json(msgspec.json.Decoder(_ProgramKeys), content)
+    except JSON_FAULTS:
         return False
     return True
 

@@ -1,6 +1,5 @@
 """A program as the JSON that users write."""
 
-import codecs
 import math
 from typing import Annotated, Any
 
@@ -10,7 +9,7 @@ from graphmill.program import declarations
 from graphmill.program.declarations import fault
 from graphmill.program.descs import Attribute, Block, BlockRef, OpDesc, Program, Role, Scalar, TensorAttr, VarDesc
 from graphmill.program.errors import InvalidModel
-from graphmill_client.wire.json_data import pack_json, unpack_json
+from graphmill_client.wire.json_data import JSON_FAULTS, pack_json, read_json, unpack_json
 from graphmill_client.wire.tensors import RawTensor, WireError
 
 _NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
@@ -76,7 +75,7 @@ _ATTRIBUTE: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_Plain | _Object | 
 
 def program_from_json(data: bytes | msgspec.Raw) -> Program:
     """Raises `InvalidModel` with the path to the fault."""
-    written = _decode(_PROGRAM, bytes(data).removeprefix(codecs.BOM_UTF8), "$")
+    written = _decode(_PROGRAM, data, "$")
     blocks = [
         _read_block(block, set(block.inputs if index else written.inputs), f"$.blocks[{index}]")
         for index, block in enumerate(written.blocks)
@@ -95,11 +94,11 @@ def program_to_json(program: Program) -> bytes:
 
 def _decode[T](decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw, path: str) -> T:
     try:
-        return decoder.decode(data)
+        return read_json(decoder, memoryview(data))
     except msgspec.ValidationError as error:
         message, _, inner = str(error).partition(" - at `$")
         raise fault(message[:300], path + inner.removesuffix("`")) from error
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except JSON_FAULTS as error:
         raise InvalidModel(f"invalid program: {error}") from error
 
 

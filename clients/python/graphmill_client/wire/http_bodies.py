@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from graphmill_client.wire.json_data import JSON_FAULTS, pack_json, quote_non_finite, unpack_json
+from graphmill_client.wire.json_data import JSON_FAULTS, pack_json, read_json, unpack_json
 from graphmill_client.wire.tensors import RawTensor, WireError, checked_raw
 
 JSON_LENGTH_HEADER = "inference-header-content-length"
@@ -62,12 +62,7 @@ def read_body[T](decoder: msgspec.json.Decoder[T], body: Buffer, json_length: in
             raise WireError(f"{JSON_LENGTH_HEADER} is {json_length}, but the body has {len(body)} bytes")
         body, tail = memoryview(body)[:json_length], memoryview(body)[json_length:]
     try:
-        try:
-            return decoder.decode(body), tail
-        except msgspec.ValidationError:
-            raise
-        except msgspec.DecodeError:
-            return decoder.decode(quote_non_finite(bytes(body))), tail
+        return read_json(decoder, body), tail
     except JSON_FAULTS as fault:
         raise WireError(f"cannot read the body: {fault}") from None
 

@@ -3,6 +3,7 @@
 Large tensors are converted a piece at a time, which bounds the Python objects alive and lets other threads run.
 """
 
+import codecs
 import functools
 import math
 import re
@@ -78,6 +79,32 @@ def unpack_json(tensor: RawTensor) -> bytes:
     pieces = [_numbers_text(numbers[start : start + PIECE_ELEMENTS].tolist())[1:-1] for start in starts]
     pieces[0], pieces[-1] = b"[" + pieces[0], pieces[-1] + b"]"
     return b",".join(pieces)
+
+
+def read_json[T](decoder: msgspec.json.Decoder[T], text: bytes | bytearray | memoryview) -> T:
+    """Also takes a byte-order mark, and bare NaN and Infinity. Raises `JSON_FAULTS`."""
+    try:
+        return decoder.decode(text)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:
+        strict = quote_non_finite(bytes(text).removeprefix(codecs.BOM_UTF8))
+    try:
+        return decoder.decode(strict)
+    except msgspec.DecodeError as fault:
+        if found := re.fullmatch(r"(JSON is malformed: .*) \(byte (\d+)\)", str(fault)):
+            raise msgspec.DecodeError(_malformed(found[1], strict, int(found[2]))) from None
+        raise
+
+
+def _malformed(reason: str, text: bytes, at: int) -> str:
+    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "the JSON is in UTF-16: save it as UTF-8"
+    if re.match(rb"\s*(//|/\*|#)", text[at : at + 4]) or text[at - 1 : at + 1] in (b"//", b"/*"):
+        reason = "JSON has no comments, but there is one"
+    start = max(text.rfind(b"\n", 0, at) + 1, at - 20)
+    line, near = text.count(b"\n", 0, at) + 1, _shown(text[start : start + 40].partition(b"\n")[0]).strip()
+    return f"{reason} on line {line}, near {near!r}"
 
 
 def quote_non_finite(text: bytes) -> bytes:
