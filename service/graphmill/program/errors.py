@@ -1,6 +1,7 @@
 """The errors that reach a user. Each transport maps these classes to its own status codes."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 
 MOST_FAULTS_SHOWN = 50
@@ -41,6 +42,17 @@ class DeadlineExceeded(GraphmillError):
 
 class Unavailable(GraphmillError):
     """The server cannot answer now. The request may be sent again."""
+
+
+def as_shortage(error: BaseException) -> GraphmillError | None:
+    """What to tell the user, if the error means that the memory or the disk is full."""
+    if isinstance(error, MemoryError):
+        return Overloaded(f"out of memory: {error}".removesuffix(": "))
+    codes = errno.ENOSPC, errno.EDQUOT
+    # safetensors has an error class of its own, and ends its message with the code.
+    if getattr(error, "errno", None) in codes or str(error).endswith(tuple(f"(os error {code})" for code in codes)):
+        return Unavailable("the server's disk is full")
+    return None
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:

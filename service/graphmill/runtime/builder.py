@@ -20,7 +20,7 @@ from graphmill.engine.prepared import save_prepared
 from graphmill.formats import read_upload
 from graphmill.ops.registry import registry
 from graphmill.program.descs import Model, Program
-from graphmill.program.errors import GraphmillError, InvalidModel, TooLarge
+from graphmill.program.errors import GraphmillError, InvalidModel, TooLarge, as_shortage
 from graphmill.runtime.child import attach, tie
 from graphmill.runtime.frames import read_frame, write_frame
 from graphmill.runtime.messages import BuilderSetup, BuildPlan, Prepared, ReadProgram, ReadUpload, Started
@@ -45,9 +45,9 @@ def _perform(task: Task) -> Prepared | None:
         return Prepared(model.format, save_prepared(model, Path(task.folder)))
     except MemoryError as error:
         raise TooLarge("reading the model needs more memory than --max-builder-bytes allows") from error
-    except (GraphmillError, OSError):
-        raise
     except Exception as error:
+        if isinstance(error, GraphmillError | OSError) or as_shortage(error):
+            raise
         traceback.print_exc()
         raise InvalidModel(f"the model cannot be read: {type(error).__name__}: {error}") from error
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from graphmill.program.errors import GraphmillError, InvalidRequest, Unavailable
+from graphmill.program.errors import GraphmillError, InvalidRequest, Unavailable, as_shortage
 from graphmill.runtime.frames import Framed, Payload
 
 log = logging.getLogger(__name__)
@@ -41,6 +41,8 @@ class Failure(msgspec.Struct, array_like=True, gc=False):
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
         """Logs an error that is none of ours, since it is a fault of the server."""
+        if not isinstance(error, GraphmillError):
+            error = as_shortage(error) or error
         if not isinstance(error, GraphmillError):
             log.error("unexpected error", exc_info=error)
             error = GraphmillError(f"internal error: {type(error).__name__}: {error}")

@@ -2,7 +2,7 @@
 
 import logging
 
-from graphmill.program.errors import GraphmillError, InvalidRequest
+from graphmill.program.errors import GraphmillError, InvalidRequest, as_shortage
 from graphmill_client.wire.tensors import WireError
 
 logger = logging.getLogger(__name__)
@@ -13,6 +13,8 @@ def as_public(error: BaseException) -> GraphmillError:
         public = error
     elif isinstance(error, WireError):
         public = InvalidRequest(str(error))
+    elif shortage := as_shortage(error):
+        public = shortage
     else:
         logger.error("a request failed in the front end", exc_info=error)
         public = GraphmillError("internal error: see the server's log")

@@ -1,7 +1,7 @@
 """An upload's files, written to scratch space as they arrive."""
 
 import asyncio
-import errno
+import contextlib
 import re
 import shutil
 import uuid
@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from graphmill.program.errors import InvalidModel, InvalidRequest, TooLarge, Unavailable
+from graphmill.program.errors import InvalidModel, InvalidRequest, TooLarge
 from graphmill.runtime.catalog import ModelOptions, Served
 from graphmill.runtime.client import Runtime
 
@@ -51,12 +51,7 @@ class Upload:
         await asyncio.shield(asyncio.wrap_future(removal))
 
     async def in_thread[*Arguments](self, work: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
-        try:
-            await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
-        except OSError as fault:
-            if fault.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise Unavailable("the server's disk is full") from None
-            raise
+        await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
     def check_size(self, size: int) -> None:
         if size > (limit := self._runtime.settings.max_upload_bytes):
@@ -92,5 +87,6 @@ class Upload:
             current.close()
 
     def _remove(self) -> None:
+        with contextlib.suppress(OSError):  # a full disk must not hide why the upload ended
+            self._close()
         shutil.rmtree(self._folder, ignore_errors=True)
-        self._close()

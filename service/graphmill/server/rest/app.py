@@ -20,7 +20,7 @@ DESCRIPTION = "Upload a model under `/v1`, then run it with the Open Inference P
 
 
 def make_app(management: Management) -> FastAPI:
-    known = GraphmillError, WireError, HTTPException, RequestValidationError, ClientDisconnect
+    known = GraphmillError, WireError, HTTPException, RequestValidationError, ClientDisconnect, OSError, MemoryError
     app = FastAPI(
         title="graphmill",
         version=__version__,
@@ -38,7 +38,7 @@ def make_app(management: Management) -> FastAPI:
 
 async def _error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        body = error_body(f"{error.detail}: {request.method} {request.scope['path'][:1000]}")
+        body = error_body(f"{error.detail}: {request.method} {request.scope['path'][:1000]} (/docs lists the calls)")
         return Response(body, error.status_code, error.headers, "application/json")
     if isinstance(error, RequestValidationError):
         error = InvalidRequest("; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()))
