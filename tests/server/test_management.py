@@ -97,6 +97,14 @@ def test_versions(front):
     ] * 3
 
 
+@pytest.mark.parametrize(
+    ("query", "body"), [("verison=1", b""), ("version=", b""), ("version=1&version=2", b""), ("", b'{"version": 1}')]
+)
+def test_a_mistake_in_naming_a_version_deletes_nothing(front, query, body):
+    assert front.client.request("DELETE", f"/v1/models/front-negate?{query}", content=body).status_code == 400
+    assert answer(front, "front-negate") == -3
+
+
 FILE = b'name="files"; filename="m.onnx"', MODEL
 
 

@@ -19,6 +19,8 @@ def classify(output: RawTensor, count: int, names: tuple[str, ...]) -> RawTensor
     # Both reverse the order without overflow. Ties stay in index order, and NaN comes last.
     reversed_scores = -scores if scores.dtype.kind == "f" else ~scores
     best = np.argsort(reversed_scores, axis=1, kind="stable")[:, :count]
+    # Names belong to the last axis, and an index runs over all but the batch.
+    suffixes = [f":{name}" for name in names] if output.shape[-1:] == (len(names),) and names else [""]
     pairs = zip(np.take_along_axis(scores, best, 1).flat, best.flat, strict=True)
-    texts = pack_strings([f"{score!s}:{index}" + (f":{names[index]}" if names else "") for score, index in pairs])
+    texts = pack_strings([f"{score!s}:{index}{suffixes[index % len(suffixes)]}" for score, index in pairs])
     return RawTensor(output.name, "BYTES", (*batch, best.shape[1]), memoryview(texts))

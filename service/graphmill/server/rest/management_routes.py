@@ -1,12 +1,13 @@
 """graphmill's own calls, under /v1, and the metrics."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from prometheus_client.exposition import choose_encoder
 
+from graphmill.program.errors import InvalidRequest
 from graphmill.program.json_form import program_from_json
 from graphmill.runtime.catalog import Served
 from graphmill.server.calls import Answer
@@ -24,10 +25,21 @@ type Version = Annotated[int | None, Query(ge=0, lt=2**63)]
 _run_requests = msgspec.json.Decoder(RunRequest)
 
 
+def _only(known: str) -> list[Any]:
+    """A misspelt `version` would otherwise delete every version."""
+
+    async def check(request: Request) -> None:
+        given = [name for name, _ in request.query_params.multi_items()]
+        if given not in ([], [known]):
+            raise InvalidRequest(f"expected at most the one query parameter {known!r}, got {given}")
+
+    return [Depends(check)]
+
+
 def management_routes(management: Management) -> APIRouter:
     routes, runtime = APIRouter(tags=["management"]), management.runtime
 
-    @routes.post("/v1/models/{name}", status_code=201, openapi_extra=openapi.UPLOAD)
+    @routes.post("/v1/models/{name}", status_code=201, dependencies=_only("options"), openapi_extra=openapi.UPLOAD)
     async def upload_model(name: str, request: Request, options: str = "{}") -> ModelDescription:
         """Makes the next version, and returns once it can answer. The format is read from the content."""
         async with Upload(runtime, name) as upload:
@@ -40,16 +52,18 @@ def management_routes(management: Management) -> APIRouter:
         """The latest version of each."""
         return management.list_models()
 
-    @routes.get("/v1/models/{name}")
+    @routes.get("/v1/models/{name}", dependencies=_only("version"))
     async def describe_model(name: str, version: Version = None) -> ModelDescription:
         return management.describe(runtime.find(name, version))
 
-    @routes.delete("/v1/models/{name}")
-    async def delete_model(name: str, version: Version = None) -> Deletion:
+    @routes.delete("/v1/models/{name}", dependencies=_only("version"))
+    async def delete_model(name: str, request: Request, version: Version = None) -> Deletion:
         """Every version, unless one is named."""
+        if (await whole_body(runtime, request)).strip() not in (b"", b"{}"):
+            raise InvalidRequest("expected no body: name a version in the query, as in ?version=1")
         return await management.delete(name, version)
 
-    @routes.get("/v1/models/{name}/executors")
+    @routes.get("/v1/models/{name}/executors", dependencies=_only("version"))
     async def list_executors(name: str, version: Version = None) -> Executors:
         """The plans that run the model. `building` counts those queued or under way."""
         return await management.executors(name, version)
