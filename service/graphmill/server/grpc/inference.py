@@ -1,7 +1,6 @@
 """An inference request over gRPC, alone or in a stream."""
 
 import asyncio
-import contextlib
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
@@ -75,23 +74,26 @@ def infer(runtime: Runtime, request: pb.ModelInferRequest, context: Context) -> 
 
 async def infer_stream(runtime: Runtime, requests: AsyncIterator[pb.ModelInferRequest], context: Context) -> None:
     """Requests run concurrently. Replies keep their order, as clients that send no ids need."""
-    running: asyncio.Queue[tuple[str, Answer[pb.ModelInferResponse]]] = asyncio.Queue(MOST_RUNNING_PER_STREAM)
+    running: asyncio.Queue[tuple[str, Answer[pb.ModelInferResponse]] | None] = asyncio.Queue()
+    room = asyncio.Semaphore(MOST_RUNNING_PER_STREAM)
 
     async def accept() -> None:
         async for request in requests:
-            await running.put((request.id, infer(runtime, request, context)))
+            await room.acquire()  # first, so that a stop never leaves a request that ran without its reply
+            running.put_nowait((request.id, infer(runtime, request, context)))
 
     accepting, stopping = asyncio.create_task(accept()), asyncio.create_task(runtime.stopping.wait())
     stopping.add_done_callback(lambda _: accepting.cancel())
-    accepting.add_done_callback(lambda _: running.shutdown())
+    accepting.add_done_callback(lambda _: running.put_nowait(None))
     try:
-        with contextlib.suppress(asyncio.QueueShutDown):
-            while True:
-                await context.write(await _stream_reply(*await running.get()))
+        while entry := await running.get():
+            await context.write(await _stream_reply(*entry))
+            room.release()
     finally:
         stopping.cancel()
         while not running.empty():
-            running.get_nowait()[1].drop()
+            if entry := running.get_nowait():
+                entry[1].drop()
     if accepting.cancelled():
         raise Unavailable("the server is stopping")
     accepting.result()
