@@ -75,9 +75,9 @@ class UsageCollector(Collector):
     def _executors(self) -> Iterator[Metric]:
         reports = [((name, version), report) for name, version, report in self.usage.executors]
         hits = [((*model, cache), count) for model, report in reports for cache, count in report.cache_hits.items()]
-        yield _counter("cache_hits", "Plans found in memory or on disk.", [*MODEL, "cache"], hits)
+        yield _counter("cache_hits", "Runs on a plan in memory, and plans read from disk.", [*MODEL, "cache"], hits)
         misses = [(model, report.cache_misses) for model, report in reports]
-        yield _counter("cache_misses", "Input signatures that had no plan.", MODEL, misses)
+        yield _counter("cache_misses", "Requests that the interpreter ran.", MODEL, misses)
 
         builds = [(model, build) for model, report in reports for build in report.builds]
         counts = [((*model, tier, outcome), count) for model, (tier, outcome, count, _) in builds]
