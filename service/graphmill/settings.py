@@ -24,7 +24,7 @@ def _default_front_ends() -> int:
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="GRAPHMILL_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix="GRAPHMILL_", env_ignore_empty=True, frozen=True, allow_inf_nan=False)
 
     host: str = "127.0.0.1"
     http_port: int = Field(8000, ge=0, le=65535)
@@ -41,6 +41,7 @@ class Settings(BaseSettings):
     max_queued_bytes: Size = 2 * GIB
     max_sequence_bytes: Size = 2 * GIB
     sequence_idle_seconds: float = Field(300, gt=0)
+    version_idle_seconds: float = Field(300, gt=0)
     max_run_seconds: float = Field(600, gt=0)
     max_read_seconds: float = Field(300, gt=0)
     max_build_seconds: float = Field(1800, gt=0)

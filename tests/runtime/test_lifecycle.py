@@ -7,7 +7,17 @@ import psutil
 import pytest
 
 from tests.support.server import Server, is_running, wait_for
-from tests.support.workloads import FOREVER, add, adder, count, counter, in_background, wait_until_busy
+from tests.support.workloads import (
+    FOREVER,
+    add,
+    adder,
+    count,
+    counter,
+    in_background,
+    is_loaded,
+    mapped_by_workers,
+    wait_until_busy,
+)
 
 
 def refusal(server):
@@ -81,12 +91,20 @@ def test_a_data_directory_and_its_ports_have_one_server(server, tmp_path):
     assert server.client.get("/v2/health/ready").status_code == 200
 
 
+@pytest.mark.parametrize("folder", ["cache", "scratch"])
+def test_a_start_never_empties_someone_elses_folder(tmp_path, folder):
+    (thesis := tmp_path / folder / "thesis").mkdir(parents=True)
+    assert "is not graphmill's" in refusal(Server(tmp_path, "--data-dir", tmp_path))
+    assert (thesis.exists(), (tmp_path / "lock").exists()) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("arguments", "variables", "words"),
     [
         (["--device", "tpu"], {}, "'tpu'"),
         (["--device", "cuda:999"], {}, "no cuda:999"),
         ([], {"GRAPHMILL_MAX_UPLOAD_BYTES": "plenty"}, "--max-upload-bytes"),
+        (["--max-run-seconds", "inf"], {}, "--max-run-seconds"),
         (["--database-url", "nonsense"], {}, "cannot open the database"),
     ],
 )
@@ -101,3 +119,19 @@ def test_concurrent_uploads_get_versions_of_their_own_and_share_content(server):
     assert [add(server, "runtime-race", 0, version) for version in versions] == [500, 501, 502] * 2
     server.client.delete(f"/v1/models/runtime-race?version={versions[0]}").raise_for_status()
     assert add(server, "runtime-race", 0, versions[3]) == 500
+
+
+def test_a_replaced_version_leaves_memory_unless_it_is_asked_for(server):
+    name = "runtime-replaced"
+
+    def upload(amount):
+        content = server.upload(name, adder(amount)).json()["content"]
+        assert (add(server, name, 0), mapped_by_workers(server, content)) == (amount, True)
+        return content
+
+    first, _ = upload(701), upload(702)
+    wait_for(lambda: not mapped_by_workers(server, first))
+    assert add(server, name, 0, version=1) == 701
+    third, _ = upload(703), upload(704)
+    wait_for(lambda: not mapped_by_workers(server, third))
+    assert [is_loaded(server, name, version) for version in (1, 2, 3)] == [True, False, False]

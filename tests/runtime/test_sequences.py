@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import tritonclient.grpc
 
 import graphmill
@@ -16,6 +17,7 @@ from graphmill.program.json_form import program_from_json, program_to_json
 from graphmill.program.proto_form import program_from_proto, program_to_proto
 from tests.support.server import Server, wait_for
 from tests.support.tiers import Prepared
+from tests.support.workloads import is_loaded, mapped_by_workers
 
 
 def digits(**changes):
@@ -42,11 +44,11 @@ def expected(*values):
     return number
 
 
-def ask(server, value, sequence=0, **flags):
+def ask(server, value, sequence=0, model="digits", **flags):
     """The answer, or the error's status and text."""
     parameters = {"sequence_id": sequence} | {f"sequence_{name}": flag for name, flag in flags.items()}
     inputs = [{"name": "x", "datatype": "INT64", "shape": [1], "data": [value]}]
-    reply = server.client.post("/v2/models/digits/infer", json={"inputs": inputs, "parameters": parameters})
+    reply = server.client.post(f"/v2/models/{model}/infer", json={"inputs": inputs, "parameters": parameters})
     if reply.is_error:
         return f"{reply.status_code} {reply.json()['error']}"
     [output] = reply.json()["outputs"]
@@ -56,6 +58,7 @@ def ask(server, value, sequence=0, **flags):
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     flags = "--device", "cpu:0,cpu:1", "--sequence-idle-seconds", 20, "--max-sequence-bytes", "64KiB"
+    flags += "--version-idle-seconds", 0.5
     with Server(tmp_path_factory.mktemp("sequences"), *flags, env={"CXX": "none"}) as server:
         assert server.upload("digits", digits(), {"devices": ["cpu:0", "cpu:1"]}).status_code == 201
         yield server
@@ -101,6 +104,26 @@ def test_a_stream_keeps_the_order_of_large_and_small_requests(served):
             tensor = tritonclient.grpc.InferInput("x", x.shape, "INT64").set_data_from_numpy(x)
             client.async_stream_infer("digits", [tensor], sequence_id=9, sequence_start=count == 1)
         assert [replies.get(timeout=60) for _ in values] == [expected(*values[: at + 1]) for at in range(8)]
+
+
+def test_a_replaced_version_stays_for_its_open_sequences(served):
+    for start in 2, 3, 4:
+        served.upload("replaced", digits(data=[start])).raise_for_status()
+        assert ask(served, 60, 7, "replaced/versions/1", start=True) == 2 * 61 + 1
+    wait_for(lambda: not is_loaded(served, "replaced", 2))
+    assert ask(served, 30, 7, "replaced/versions/1", end=True) == (2 * 61 + 1) * 61 + 2
+    wait_for(lambda: not is_loaded(served, "replaced", 1))
+
+
+def test_open_sequences_do_not_keep_a_deleted_model_in_memory(served):
+    program = json.loads(digits())
+    del program["blocks"][0]["vars"][2]["data"]
+    files = {"p.json": json.dumps(program).encode(), "p.safetensors": safetensors.numpy.save({"base": np.array(100)})}
+    content = served.upload("deleted", files).json()["content"]
+    assert ask(served, 60, 7, "deleted", start=True) == 101
+    assert mapped_by_workers(served, content)
+    served.client.delete("/v1/models/deleted").raise_for_status()
+    wait_for(lambda: not mapped_by_workers(served, content), 15)  # before the sequence would have expired
 
 
 @pytest.mark.slow

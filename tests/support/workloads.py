@@ -55,6 +55,15 @@ def _first_value(response):
     return response.json()["outputs"][0]["data"][0] if response.status_code == 200 else response
 
 
+def is_loaded(server, name, version):
+    """For a version that is not the latest, which asking about would load."""
+    return bool(server.client.get(f"/v1/models/{name}/executors?version={version}").json()["executors"])
+
+
+def mapped_by_workers(server, content):
+    return any(content in each.path for worker in server.children("worker") for each in worker.memory_maps())
+
+
 def in_background(function, *arguments):
     pool = ThreadPoolExecutor(1)
     future = pool.submit(function, *arguments)

@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from graphmill.cli.terminal import fail
-from graphmill.program.errors import GraphmillError
+from graphmill.cli.terminal import fail, failing_plainly
 
 
 def _flag(text: str, default: str, panel: str | None = None) -> Any:
@@ -39,6 +38,9 @@ def serve(
     max_queued_bytes: Annotated[str | None, _limit("Waiting for one model on one device.", "2GiB", "SIZE")] = None,
     max_sequence_bytes: Annotated[str | None, _limit("One model's state on one device.", "2GiB", "SIZE")] = None,
     sequence_idle_seconds: Annotated[float | None, _limit("Silence that ends a sequence.", "300", "SECONDS")] = None,
+    version_idle_seconds: Annotated[
+        float | None, _limit("Silence that frees an old version.", "300", "SECONDS")
+    ] = None,
     max_run_seconds: Annotated[float | None, _limit("One run of a model.", "600", "SECONDS")] = None,
     max_read_seconds: Annotated[float | None, _limit("Reading one upload.", "300", "SECONDS")] = None,
     max_build_seconds: Annotated[float | None, _limit("Building one plan.", "1800", "SECONDS")] = None,
@@ -56,12 +58,11 @@ def serve(
 
     flags = {name: value for name in Settings.model_fields if (value := context.params[name]) is not None}
     try:
-        supervisor.serve(Settings(**flags), _files_by_model(model_paths or []))
+        with failing_plainly():
+            supervisor.serve(Settings(**flags), _files_by_model(model_paths or []))
     except pydantic.ValidationError as error:
         faults = [(str(each["loc"][0]).replace("_", "-"), each["msg"], each["input"]) for each in error.errors()]
         fail("; ".join(f"--{flag}: {message}, got {given!r}" for flag, message, given in faults))
-    except GraphmillError as error:
-        fail(str(error))
 
 
 def _files_by_model(paths: list[Path]) -> dict[str, dict[str, Path]]:

@@ -98,6 +98,7 @@ class DeviceWorker(Counted):
             settings.max_queued_bytes,
             settings.max_sequence_bytes,
             settings.sequence_idle_seconds,
+            settings.version_idle_seconds,
             settings.max_run_seconds,
             settings.stuck_seconds,
         )

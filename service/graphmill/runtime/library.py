@@ -84,8 +84,7 @@ class Library:
             await asyncio.gather(keeping, return_exceptions=True)
             self._arriving -= Counter([content])
             self._store.release(upload)
-            if not added:
-                await self._free([content])
+            await (self._trim_workers() if added else self._free([content]))
 
     async def remove(self, call: messages.RemoveModel) -> None:
         async with self._changing:
@@ -167,9 +166,12 @@ class Library:
         await self._fleet.tell_front_ends(messages.Publish(self.models()))
 
     async def _trim_workers(self) -> None:
-        await self._fleet.tell_workers(
-            lambda: messages.Retain(self._loadable() | self.programs.contents(), set(self._served))
-        )
+        def news() -> messages.Retain:
+            latest = {self._find(name).content for name in self.catalog} | self._arriving.keys()
+            programs = self.programs.contents()
+            return messages.Retain(self._loadable() | programs, latest | programs, set(self._served))
+
+        await self._fleet.tell_workers(news)
 
     async def _free(self, contents: Iterable[str]) -> None:
         await self._trim_workers()

@@ -28,6 +28,7 @@ class WorkerSetup(msgspec.Struct):
     max_queued_bytes: int
     max_sequence_bytes: int
     sequence_idle_seconds: float
+    version_idle_seconds: float
     max_run_seconds: float
     stuck_seconds: float
 
@@ -120,6 +121,7 @@ class Retain(Call[None]):
     """Let go of every other executor, and of the counts of every other version."""
 
     contents: set[str]
+    current: set[str]  # of those, the ones that stay loaded even while nothing asks for them
     versions: set[tuple[str, int]]
 
 

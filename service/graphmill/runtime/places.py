@@ -10,7 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from graphmill.runtime.children import StartError
+from graphmill.store.models import DATABASE_FILE
 
+CACHE_FOLDER, SCRATCH_FOLDER = "cache", "scratch"
 BACKLOG = 4096
 LONGEST_SOCKET_FOLDER = 64  # a socket's whole path must fit in 108 bytes
 
@@ -18,6 +20,7 @@ LONGEST_SOCKET_FOLDER = 64  # a socket's whole path must fit in 108 bytes
 @contextlib.contextmanager
 def data_directory(path: Path) -> Iterator[None]:
     try:
+        _refuse_others_files(path)
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (path / "lock").open("a+")
     except OSError as error:
@@ -33,6 +36,15 @@ def data_directory(path: Path) -> Iterator[None]:
         lock.truncate(0)
         print(os.getpid(), end="", file=lock, flush=True)
         yield
+
+
+def _refuse_others_files(path: Path) -> None:
+    """A start empties these two folders, and a home or a project may well have its own."""
+    if (path / "lock").exists() or (path / DATABASE_FILE).exists():
+        return
+    for folder in (path / CACHE_FOLDER, path / SCRATCH_FOLDER):
+        if folder.exists() and any(folder.iterdir()):
+            raise StartError(f"{folder} is not graphmill's, and would be emptied: pass another --data-dir")
 
 
 def emptied(folder: Path) -> Path:

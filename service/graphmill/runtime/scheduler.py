@@ -46,6 +46,10 @@ class Hosted:
         self.lane: Lane[Group, Job] = Lane(scheduler.threads, _batch_size, scheduler.run_on_lane)
         self.requests = self.bytes = 0  # accepted and not yet answered
         self.last_used = -math.inf
+        self.superseded = -math.inf  # when a later version took its place, if it was loaded then
+
+    def is_busy(self) -> bool:
+        return self.executor is None or self.requests > 0 or (self.sequences is not None and self.sequences.any_open())
 
 
 class Job(msgspec.Struct, gc=False):

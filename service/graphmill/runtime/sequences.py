@@ -47,6 +47,7 @@ class Sequences[Job: HasRequest]:
         self._run, self._refuse = run, refuse
         self._open: dict[Key, _Open[Job]] = {}
         self._charged = 0
+        self._closed = False
         self._loop = asyncio.get_running_loop()
 
     def admit(self, job: Job) -> None:
@@ -74,6 +75,17 @@ class Sequences[Job: HasRequest]:
             if key:
                 self._loop.call_soon(self._after, key)
 
+    def any_open(self) -> bool:
+        return bool(self._open)
+
+    def close(self) -> None:
+        """Each sequence ends once its accepted requests have, since its timer would keep the whole model in memory."""
+        self._closed = True
+        for key, sequence in list(self._open.items()):
+            if sequence.expiry and not sequence.jobs:
+                sequence.expiry.cancel()
+                self._end(key)
+
     def _after(self, key: Key) -> None:
         sequence = self._open[key]
         sequence.jobs.popleft()
@@ -86,10 +98,10 @@ class Sequences[Job: HasRequest]:
                 self._run_from(job, state)
                 return
             self._refuse(sequence.jobs.popleft(), self._not_open(key))
-        if sequence.state is None:
-            self._close(key)
+        if sequence.state is None or self._closed:
+            self._end(key)
         else:
-            sequence.expiry = self._loop.call_later(self._idle_seconds, self._close, key)
+            sequence.expiry = self._loop.call_later(self._idle_seconds, self._end, key)
 
     def _run_from(self, job: Job, state: list[RawTensor]) -> None:
         job.request.tensors = [*job.request.tensors, *state]
@@ -101,7 +113,7 @@ class Sequences[Job: HasRequest]:
             raise Overloaded(f"the model's open sequences hold {self._charged} bytes (--max-sequence-bytes)")
         self._charged, sequence.charged, sequence.state = total, charge, state
 
-    def _close(self, key: Key) -> None:
+    def _end(self, key: Key) -> None:
         self._charged -= self._open.pop(key).charged
 
     def _not_open(self, key: Key) -> InvalidRequest:

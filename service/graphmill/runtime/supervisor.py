@@ -44,7 +44,7 @@ class Supervisor:
         self.stop = asyncio.Event()
         self.serving = False
         self.builders, self.fleet = Builders(settings), Fleet()
-        self.library = Library(store, settings.data_dir / "cache", scratch, self.builders, self.fleet)
+        self.library = Library(store, settings.data_dir / places.CACHE_FOLDER, scratch, self.builders, self.fleet)
         self.warming: dict[str, asyncio.Task[None]] = {}
         for device in devices:
             building: Handlers = {messages.BuildPlan: self.builders.build}
@@ -200,7 +200,7 @@ def serve(settings: Settings, models: ModelFiles) -> None:
     ):
         chosen = {"data_dir": data_dir, "http_port": http.getsockname()[1], "grpc_port": grpc.getsockname()[1]}
         settings = settings.model_copy(update=chosen)
-        scratch = places.emptied(data_dir / "scratch")
+        scratch = places.emptied(data_dir / places.SCRATCH_FOLDER)
         store.collect()
 
         async def run() -> None:

@@ -31,6 +31,10 @@ from graphmill.runtime.traffic import REQUESTS, Answer, Channel, Request
 
 log = logging.getLogger("graphmill.runtime.worker")
 
+SWEEP_SECONDS = 1.0
+# Requests for a model's latest version may still be on their way when the next one takes its place.
+HANDOVER_SECONDS = 3.0
+
 
 class Worker:
     """Used from the socket thread. A model is loaded when the supervisor or a request first names it."""
@@ -40,10 +44,12 @@ class Worker:
         self.threads = Threads(setup.device, setup.threads)
         self.scheduler = Scheduler(self.threads, setup.max_run_seconds)
         self.hosted: dict[str, Hosted] = {}  # by content
+        self.current: set[str] = set()  # the contents that stay loaded while idle
+        self.dropped: list[Hosted] = []  # until their memory has been freed
         self.loading: dict[Hosted, asyncio.Task[Failure | None]] = {}
         self.loop = asyncio.get_running_loop()
         self.host_memory = memory_limit()
-        self.collection: asyncio.TimerHandle | None = None
+        self.loop.call_later(SWEEP_SECONDS, self.sweep)
         self.supervisor = Peer(
             {
                 messages.Load: self.load,
@@ -97,7 +103,7 @@ class Worker:
             for job in hosted.parked:
                 self.scheduler.schedule(executor, job)
             if self.hosted.get(content) is not hosted:
-                executor.close()
+                self.drop(hosted)
             return None
         finally:
             hosted.parked = []
@@ -131,6 +137,7 @@ class Worker:
         return asyncio.run_coroutine_threadsafe(self.supervisor.call(messages.BuildPlan(str(folder))), self.loop)
 
     async def load(self, call: messages.Load) -> None:
+        self.current.add(call.content)
         hosted = self.hosted.get(call.content) or self.host(call.content)
         if hosted in self.loading and (failure := await asyncio.shield(self.loading[hosted])):
             raise failure.error()
@@ -140,24 +147,40 @@ class Worker:
     async def retain(self, call: messages.Retain) -> None:
         """Requests that were accepted keep their executor until they end."""
         for content in self.hosted.keys() - call.contents:
-            if executor := self.hosted.pop(content).executor:
-                executor.close()
-                self.free_memory_soon()
+            self.drop(self.hosted.pop(content))
+        for content in (self.current - call.current) & self.hosted.keys():
+            self.hosted[content].superseded = time.monotonic()
+        self.current = call.current
         tally, last_run = self.scheduler.tally, self.scheduler.last_run
         for series in [each for each in tally if each.model and (each.model, each.version) not in call.versions]:
             del tally[series]
         for version in last_run.keys() - call.versions:
             del last_run[version]
 
-    def free_memory_soon(self) -> None:
-        """An executor is full of cycles, and a quiet worker might not collect them for a long time."""
-        if self.collection is None:
-            self.collection = self.loop.call_later(1, self.free_memory)
+    def drop(self, hosted: Hosted) -> None:
+        if hosted.sequences:
+            hosted.sequences.close()
+        if hosted.executor:
+            hosted.executor.close()
+            self.dropped.append(hosted)
+
+    def sweep(self) -> None:
+        self.loop.call_later(SWEEP_SECONDS, self.sweep)
+        self.free_memory()
+        now = time.monotonic()
+        for content in self.hosted.keys() - self.current:
+            hosted = self.hosted[content]
+            asked_for_by_number = hosted.last_used > hosted.superseded + HANDOVER_SECONDS
+            patience = self.setup.version_idle_seconds if asked_for_by_number else HANDOVER_SECONDS
+            if now > max(hosted.last_used, hosted.superseded) + patience and not hosted.is_busy():
+                self.drop(self.hosted.pop(content))
 
     def free_memory(self) -> None:
-        self.collection = None
-        gc.collect()
-        torch.cuda.empty_cache()
+        """An executor is full of cycles, and a quiet worker might not collect them for a long time."""
+        if len(busy := [hosted for hosted in self.dropped if hosted.is_busy()]) < len(self.dropped):
+            self.dropped = busy
+            gc.collect()
+            torch.cuda.empty_cache()
 
     async def report(self, call: messages.Report) -> dict[str, ExecutorReport]:
         executors = {content: self.hosted[content].executor for content in call.contents & self.hosted.keys()}

@@ -20,6 +20,8 @@ from graphmill.store.database import open_database
 from graphmill.store.tables import blobs, files, models, versions
 from graphmill.store.uploads import Upload
 
+DATABASE_FILE = "graphmill.db"
+
 
 class Version(NamedTuple):
     name: str
@@ -48,7 +50,7 @@ class Store:
     """
 
     def __init__(self, data_dir: Path, database_url: str | None = None, blob_url: str | None = None) -> None:
-        default_database = sa.URL.create("sqlite", database=str(data_dir / "graphmill.db"))
+        default_database = sa.URL.create("sqlite", database=str(data_dir / DATABASE_FILE))
         try:
             self._database = open_database(database_url or default_database)
         except (sa.exc.SQLAlchemyError, alembic.util.CommandError, ImportError) as error:
