@@ -75,7 +75,8 @@ VARIANTS = [
 # These have sizes or branches that depend on data, so they stay on the interpreter.
 NEED_DATA = """
     argwhere bincount masked_select nonzero nonzero_numpy unique_consecutive unique_dim _unique2 where.default
-    _grouped_mm
+    _grouped_mm linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor logspace.Tensor_Tensor
+    logspace.Tensor_Scalar logspace.Scalar_Tensor
 """.split()  # noqa: SIM905
 
 

@@ -110,8 +110,6 @@ class Calls:
             for name, result in zip(add(call.op, inputs, attrs, len(known)), known, strict=True):
                 [name] = add(call.then, {"self": name}) if call.then else [name]
                 paired = result.is_complex() and call.then != "aten.abs.default"
-                if paired:
-                    [name] = add("aten.resolve_conj.default", {"self": name})
                 outputs += add("aten.view_as_real.default", {"self": name}) if paired else [name]
         outputs = outputs or add("aten.zeros.default", {}, {"size": (1,)})
         variables = [VarDesc(name, each.dtype.name, (-1,) * each.ndim, "input") for name, each in feed.items()]

@@ -175,6 +175,7 @@ BY_OP = {
         "quant_min": -4,
         "quant_max": 4,
     },
+    "fake_quantize_per_tensor_affine.tensor_qparams": {"scale": shares(1), "zero_point": np.ones(1, "i4")},
     "grid_sampler.*": {
         "input": floats(2, 3, 5, 5),
         "grid": floats(2, 3, 3, 2),

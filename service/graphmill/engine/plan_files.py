@@ -140,11 +140,11 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-_NODE, _TORCH_NAME, _DEVICE = range(3)
+_NODE, _TORCH_NAME, _DEVICE, _COMPLEX = range(4)
 _PYTHON_FUNCTIONS = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module, names in {
-        operator: "getitem add sub mul floordiv truediv mod neg pow abs eq ne lt le gt ge and_ or_",
+        operator: "getitem add sub mul floordiv truediv mod neg pow abs eq ne lt le gt ge and_ or_ xor lshift rshift",
         torch: "sym_min sym_max sym_float sym_int sym_not sym_ite sym_sum _sym_sqrt",
         math: "floor ceil trunc",
     }.items()
@@ -162,6 +162,8 @@ def encode_nodes(module: GraphModule) -> bytes:
         if isinstance(value, torch.dtype | torch.layout | torch.memory_format | torch.device):
             kind = _DEVICE if isinstance(value, torch.device) else _TORCH_NAME
             return msgspec.msgpack.Ext(kind, str(value).removeprefix("torch.").encode())
+        if isinstance(value, complex):
+            return msgspec.msgpack.Ext(_COMPLEX, repr(value).encode())
         raise NotImplementedError(f"a plan cannot hold a {type(value).__name__}")
 
     def name(node: Node) -> str:
@@ -182,6 +184,8 @@ def decode_nodes(encoded: bytes) -> GraphModule:
         text = bytes(value.data).decode()
         if value.code == _NODE:
             return nodes[int(text)]
+        if value.code == _COMPLEX:
+            return complex(text)
         return torch.device(text) if value.code == _DEVICE else getattr(torch, text)
 
     for name, *given in msgspec.msgpack.decode(encoded):

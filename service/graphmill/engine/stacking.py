@@ -35,20 +35,23 @@ _ROW_WISE: dict[Any, tuple[tuple[int, ...], int]] = {
 } | {
     getattr(getattr(aten, name), overload): ((0,), 3)
     for overload, names in {
-        "default": "max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d",
+        "default": "max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d "
+        "adaptive_avg_pool2d adaptive_avg_pool3d",
         "vec": "upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_linear1d upsample_bilinear2d "
-        "upsample_bicubic2d upsample_trilinear3d",
+        "upsample_bicubic2d upsample_trilinear3d _upsample_bilinear2d_aa _upsample_bicubic2d_aa",
     }.items()
     for name in names.split()
 }
-# Ops whose tensors all have one rank, and that work along the axis in their second argument.
-_ALONG_AXIS = (
-    aten.cat.default,
-    aten.gather.default,
-    aten.scatter.src,
-    aten.scatter_add.default,
-    aten.scatter_reduce.two,
-)
+# Ops that broadcast none of their tensors and work along one axis, by the position of that argument.
+_ALONG_AXIS = {
+    aten.cat.default: 1,
+    aten.gather.default: 1,
+    aten.scatter.src: 1,
+    aten.scatter_add.default: 1,
+    aten.scatter_reduce.two: 1,
+    aten.select_scatter.default: 2,
+    aten.slice_scatter.default: 2,
+}
 
 
 def stack_graph(
@@ -84,8 +87,9 @@ class _Replay(torch.fx.Interpreter):
 
 
 def _along_next_axis(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    axis = args[1] if len(args) > 1 else 0
-    leaves, layout = tree_flatten((args[0], axis + (axis >= 0), *args[2:]))
+    at = _ALONG_AXIS[op]
+    axis = args[at] if len(args) > at else 0
+    leaves, layout = tree_flatten((*args[:at], axis + (axis >= 0), *args[at + 1 :]))
 
     def call(*stacks: Tensor) -> Any:
         given = iter(stacks)

@@ -30,8 +30,13 @@ def along_axis(op: Any, self: Tensor, dim: int, index: Tensor, **others: Any) ->
 
 
 @kernel_of("index_fill")
-def index_fill(op: Any, self: Tensor, dim: int, index: Tensor, value: Any) -> Any:
-    return op(self, dim, checked(index, _length(self, dim), from_end=True), value)
+def index_fill(_: Any, self: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+    """Through a mask, since vmap's own rule gives every request the first one's value."""
+    places = checked(index, length := _length(self, dim), from_end=True).flatten()
+    mask = places.new_zeros(length).scatter(0, places, torch.ones_like(places)).bool()
+    return self.masked_fill(
+        mask.reshape([length if axis == dim % self.ndim else 1 for axis in range(self.ndim)]), value
+    )
 
 
 @kernel_of("take_along_dim")

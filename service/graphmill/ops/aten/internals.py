@@ -1,5 +1,6 @@
-"""Private ops that a decomposed export holds, run as the public ones, which check their arguments."""
+"""Private ops and rare spellings, run as the usual ops, which check their arguments and can be batched."""
 
+import functools
 import itertools
 from typing import Any
 
@@ -17,6 +18,43 @@ transformers = Dialect("transformers")
 # By ATen's code for the divisor of a transform: 1, the root of its length, or its length.
 _FORWARD_NORMS = {0: "backward", 1: "ortho", 2: "forward"}
 _INVERSE_NORMS = {0: "forward", 1: "ortho", 2: "backward"}
+_TENSOR_ENDS = ("Tensor_Tensor", "Tensor_Scalar", "Scalar_Tensor")
+_USUAL_NAMES = {
+    "moveaxis": "movedim",
+    "split_copy": "split",
+    "split_with_sizes_copy": "split_with_sizes",
+    "unbind_copy": "unbind",
+    "unsafe_chunk": "chunk",
+    "unsafe_split": "split",
+    "unsafe_split_with_sizes": "split_with_sizes",
+}
+
+
+@kernel_of(" ".join(_USUAL_NAMES))
+def by_usual_name(op: Any, **given: Any) -> Any:
+    return getattr(getattr(torch.ops.aten, _USUAL_NAMES[op.overloadpacket.__name__]), op._overloadname)(**given)
+
+
+@kernel_of("column_stack")
+def column_stack(_: Any, tensors: list[Tensor]) -> Tensor:
+    return torch.cat([each.reshape(each.numel(), 1) if each.ndim < 2 else each for each in tensors], 1)
+
+
+@kernel_of("pad_sequence")
+def pad_sequence(_: Any, sequences: list[Tensor], batch_first: bool, padding_value: float, padding_side: str) -> Tensor:
+    longest, padded = functools.reduce(torch.sym_max, (each.shape[0] for each in sequences)), []
+    for each in sequences:
+        filler = each.new_full((longest - each.shape[0], *each.shape[1:]), padding_value)
+        padded.append(torch.cat({"left": [filler, each], "right": [each, filler]}[padding_side]))
+    return torch.stack(padded, 0 if batch_first else 1)
+
+
+@kernel_of(" ".join(f"{name}.{ends}" for name in ("linspace", "logspace") for ends in _TENSOR_ENDS))
+def spaced_between_tensors(op: Any, start: Any, end: Any, **others: Any) -> Any:
+    """These read the tensors as numbers, which vmap does wrongly. Reading them here keeps them out of a trace."""
+    return op.overloadpacket.default(
+        *(each.item() if isinstance(each, Tensor) else each for each in (start, end)), **others
+    )
 
 
 @kernel_of("_fft_r2c")

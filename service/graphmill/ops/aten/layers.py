@@ -10,13 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphmill.ops.aten.allowing import aten, kernel_of
+from graphmill.ops.aten.allowing import kernel_of
 from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core import convolution, normalization
-from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.precision import at_least_float32
-
-_GATES = {"gru": 3, "rnn_relu": 1, "rnn_tanh": 1}
 
 
 @kernel_of("conv1d conv2d conv3d conv_transpose1d conv_transpose2d.input conv_transpose3d.input convolution")
@@ -174,56 +171,3 @@ def one_attention_kernel(_: Any, query: Tensor, key: Tensor, value: Tensor, **ot
         enable_gqa=bool(query.shape[-3] != key.shape[-3]),
         **{name: others[name] for name in ("dropout_p", "is_causal", "scale")},
     )
-
-
-@aten.op("lstm.input")
-def lstm(
-    input: Tensor,
-    hx: Tensor,
-    cx: Tensor,
-    has_biases: bool,
-    num_layers: int,
-    dropout: float,
-    train: bool,
-    bidirectional: bool,
-    batch_first: bool,
-    *params: Tensor,
-) -> tuple[Tensor, ...]:
-    """As torch's, with the two tensors of its `hx` in a slot each."""
-    settings = has_biases, num_layers, dropout, train, bidirectional, batch_first
-    return _recurrent(torch.ops.aten.lstm.input, 4, input, [hx, cx], list(params), *settings)
-
-
-@kernel_of("gru.input rnn_relu.input rnn_tanh.input")
-def recurrent(op: Any, hx: Tensor, **given: Any) -> tuple[Tensor, ...]:
-    return _recurrent(op, _GATES[op.overloadpacket.__name__], states=[hx], **given)
-
-
-def _recurrent(
-    op: Any,
-    gates: int,
-    input: Tensor,
-    states: list[Tensor],
-    params: list[Tensor],
-    has_biases: bool,
-    num_layers: int,
-    dropout: float,
-    train: bool,
-    bidirectional: bool,
-    batch_first: bool,
-) -> tuple[Tensor, ...]:
-    expect(input.ndim == 3, "step, batch and feature axes", input.shape, input)
-    x, ways = input.transpose(0, 1) if batch_first else input, 1 + bidirectional
-    given, kept = states[0].shape[-1], states[-1].shape[-1]  # they differ in an LSTM with projections
-    for state in states:
-        expect_shape(state, num_layers * ways, x.shape[1], state.shape[-1])
-    shapes: list[tuple[int, ...]] = []
-    for at in range(min(num_layers * ways, len(params) + 1)):
-        shapes += [(gates * kept, x.shape[2] if at < ways else given * ways), (gates * kept, given)]
-        shapes += [(gates * kept,)] * 2 * has_biases + [(given, kept)] * bool(given != kept)
-    expect(len(params) == len(shapes) > 0, f"{len(shapes)} weights and biases", len(params))
-    for weight, shape in zip(params, shapes, strict=True):
-        expect_shape(weight, *shape)
-    state: Any = states if len(states) > 1 else states[0]
-    y, *last = op(x, state, params, has_biases, num_layers, dropout, train and dropout > 0, bidirectional, False)
-    return y.transpose(0, 1) if batch_first else y, *last

@@ -37,22 +37,20 @@ FAMILIES = {
     """,
     "shapes": """
         adjoint atleast_1d atleast_2d atleast_3d broadcast_tensors broadcast_to channel_shuffle chunk diagonal dsplit
-        expand expand_as flatten hsplit linalg_diagonal mH mT matrix_H meshgrid moveaxis movedim narrow.default numpy_T
-        permute pixel_shuffle pixel_unshuffle ravel reshape reshape_as select slice split split_with_sizes squeeze
-        swapaxes swapdims t tensor_split.sections tensor_split.indices transpose unbind unflatten unfold unsafe_chunk
-        unsafe_split unsafe_split_with_sizes unsqueeze vsplit
+        expand expand_as flatten hsplit linalg_diagonal mH mT matrix_H meshgrid movedim narrow.default numpy_T permute
+        pixel_shuffle pixel_unshuffle ravel reshape reshape_as select slice split split_with_sizes squeeze swapaxes
+        swapdims t tensor_split.sections tensor_split.indices transpose unbind unflatten unfold unsqueeze vsplit
     """,
     "copies": """
-        block_diag cartesian_prod cat col2im column_stack concat concatenate constant_pad_nd diag diag_embed diagflat
-        diagonal_copy diagonal_scatter dstack expand_copy flip fliplr flipud hstack im2col narrow_copy pad pad_sequence
-        permute_copy repeat repeat_interleave.self_int roll rot90 select_copy select_scatter slice_copy slice_scatter
-        split_copy split_with_sizes_copy squeeze_copy stack t_copy tile transpose_copy tril triu unbind_copy
-        unfold_copy unsqueeze_copy vstack
+        block_diag cartesian_prod cat col2im concat concatenate constant_pad_nd diag diag_embed diagflat diagonal_copy
+        diagonal_scatter dstack expand_copy flip fliplr flipud hstack im2col narrow_copy pad permute_copy repeat
+        repeat_interleave.self_int roll rot90 select_copy select_scatter slice_copy slice_scatter squeeze_copy stack
+        t_copy tile transpose_copy tril triu unfold_copy unsqueeze_copy vstack
     """,
     "creation": """
         arange bartlett_window blackman_window eye fill full full_like hamming_window hann_window kaiser_window
-        linspace logspace new_full new_ones new_zeros ones ones_like scalar_tensor tril_indices triu_indices zero zeros
-        zeros_like
+        linspace.default logspace.default new_full new_ones new_zeros ones ones_like scalar_tensor tril_indices
+        triu_indices zero zeros zeros_like
     """,
     "products": """
         addbmm addmm.default addmv addr baddbmm.default bilinear bmm.default cdist cosine_similarity cross dot einsum
@@ -66,19 +64,18 @@ FAMILIES = {
         matrix_exp matrix_power pinverse slogdet svd
     """,
     "signals": """
-        angle complex conj conj_physical imag polar real resolve_conj resolve_neg view_as_complex_copy view_as_real
-        view_as_real_copy fft_fft fft_fft2 fft_fftfreq fft_fftn fft_fftshift fft_hfft fft_ifft fft_ifft2 fft_ifftn
-        fft_ifftshift fft_ihfft fft_irfft fft_irfft2 fft_irfftn fft_rfft fft_rfft2 fft_rfftfreq fft_rfftn istft stft
+        angle complex conj_physical imag polar real resolve_conj resolve_neg view_as_complex_copy fft_fft fft_fft2
+        fft_fftfreq fft_fftn fft_fftshift fft_hfft fft_ifft fft_ifft2 fft_ifftn fft_ifftshift fft_ihfft fft_irfft
+        fft_irfft2 fft_irfftn fft_rfft fft_rfft2 fft_rfftfreq fft_rfftn istft stft
     """,
     "layers": """
         adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d affine_grid_generator avg_pool1d avg_pool2d
-        avg_pool3d fake_quantize_per_channel_affine fake_quantize_per_tensor_affine.default grid_sampler group_norm
-        gru_cell layer_norm lstm_cell max_pool1d max_pool1d_with_indices max_pool2d max_pool2d_with_indices max_pool3d
-        max_pool3d_with_indices reflection_pad1d reflection_pad2d reflection_pad3d renorm replication_pad1d
-        replication_pad2d replication_pad3d rms_norm rnn_relu_cell rnn_tanh_cell upsample_bicubic2d upsample_bilinear2d
-        upsample_linear1d upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_trilinear3d
-        _upsample_bicubic2d_aa _upsample_bilinear2d_aa _upsample_nearest_exact1d _upsample_nearest_exact2d
-        _upsample_nearest_exact3d
+        avg_pool3d grid_sampler group_norm layer_norm max_pool1d max_pool1d_with_indices max_pool2d
+        max_pool2d_with_indices max_pool3d max_pool3d_with_indices reflection_pad1d reflection_pad2d reflection_pad3d
+        renorm replication_pad1d replication_pad2d replication_pad3d rms_norm rnn_relu_cell rnn_tanh_cell
+        upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_nearest1d upsample_nearest2d
+        upsample_nearest3d upsample_trilinear3d _upsample_bicubic2d_aa _upsample_bilinear2d_aa _upsample_nearest_exact1d
+        _upsample_nearest_exact2d _upsample_nearest_exact3d
     """,
     "losses": """
         binary_cross_entropy_with_logits cosine_embedding_loss huber_loss kl_div l1_loss margin_ranking_loss mse_loss

@@ -3,11 +3,12 @@
 They multiply by the inverse of a scale where ONNX divides by it, which rounds some values the other way.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
+from graphmill.ops.aten.allowing import kernel_of
 from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core.precision import at_least_float32
 from graphmill.ops.registry import Dialect
@@ -75,6 +76,18 @@ def dequantize_per_channel(
 ) -> Tensor:
     centred = input if zero_points is None else input - _along(zero_points, input, axis)
     return (centred * _along(scales, input, axis)).to(out_dtype)
+
+
+@kernel_of("fake_quantize_per_tensor_affine fake_quantize_per_channel_affine")
+def fake_quantize(
+    _: Any, self: Tensor, scale: Any, zero_point: Any, quant_min: int, quant_max: int, axis: int | None = None
+) -> Tensor:
+    if not isinstance(scale, Tensor):
+        scale = self.new_full((), scale, dtype=torch.float32)
+    elif axis is not None:
+        scale, zero_point = _along(scale, self, axis), _along(zero_point, self, axis)
+    steps = _quantized(at_least_float32(self), scale, zero_point, quant_min, quant_max)
+    return ((steps - zero_point) * scale).reshape(self.shape).to(self.dtype)
 
 
 def _affine(low: Tensor, high: Tensor, quant_min: float, quant_max: float, eps: float) -> tuple[Tensor, Tensor]:
