@@ -14,6 +14,7 @@ from torch.fx.node import map_arg
 from graphmill.engine.passes import cleanup
 from graphmill.engine.passes.fusion import mul, sub
 from graphmill.engine.passes.graph import Graph, arguments, aten, fake, match, number, real
+from graphmill.engine.passes.requantizing import simplify_roundings
 from graphmill.engine.passes.weights import Layer, recognize_linear
 from graphmill.ops.core.blocked_weights import by_plane, expand_blocks, expand_by_plane
 from graphmill.ops.core.integer_products import has_byte_kernel, integer_conv, integer_matmul
@@ -51,6 +52,7 @@ def spell_out_for_compiler(graph: Graph, stack: int) -> None:
     """The compiler fuses the unpacking of weights, given it as plain ops."""
     graph.rewrite(functools.partial(_spell_out, stack=stack))
     cleanup.compute_sizes_from_inputs(graph)
+    simplify_roundings(graph)
 
 
 def _weights_of(node: Node) -> list[Any] | None:
