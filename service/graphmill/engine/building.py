@@ -15,9 +15,8 @@ from torch.utils._pytree import tree_leaves
 from graphmill.engine import plan_files
 from graphmill.engine.agreement import tolerance_of
 from graphmill.engine.interpreter import Interpreter
-from graphmill.engine.passes import clean_up, optimize
+from graphmill.engine.passes import clean_up, optimize, prepare_for_compiler
 from graphmill.engine.passes.graph import Graph
-from graphmill.engine.passes.quantized import spell_out_for_compiler
 from graphmill.engine.plan_files import Constant, ConvPacking, Order, PlanDesc
 from graphmill.engine.prepared import open_prepared
 from graphmill.engine.stacking import stack_graph
@@ -82,7 +81,7 @@ def trace_and_optimize(interpreter: Interpreter, specs: Sequence[TensorSpec], or
     graph = Graph(trace_program(interpreter, symbols, inputs, known, vocabulary := Vocabulary()), symbols)
     optimize(graph, device, len(interpreter.bound.main.outputs), order.stack)
     if order.tier == "compiled":
-        spell_out_for_compiler(graph, order.stack)
+        prepare_for_compiler(graph, order.stack)
     module, constants = graph.finish()
     shared = [_as_loaded(constant, symbols) for constant in constants]
     if order.batched:

@@ -18,7 +18,7 @@ from torch._inductor import ir, lowering, mkldnn_ir
 from torch._inductor.virtualized import V
 from torch.fx import GraphModule
 
-from graphmill.engine.passes.requantizing import StoreSharedValues
+from graphmill.engine.passes.requantizing import store_shared_values
 from graphmill.engine.plan_files import content_name
 
 # On import it warns that there is no CUDA runtime, once for each plan built on a CPU.
@@ -31,7 +31,7 @@ OPTIONS: dict[str, Any] = {
     "cpp.dynamic_threads": True,  # short runs get one thread and long ones all
     "compile_threads": 1,
     "emulate_precision_casts": True,  # a cast to 16 bits must round, even inside a fused kernel
-    "post_grad_custom_post_pass": StoreSharedValues(),
+    "post_grad_custom_post_pass": store_shared_values,
     "aot_inductor.enable_line_tables": False,
     "aot_inductor.compile_wrapper_opt_level": "O0",
     "aot_inductor.embed_kernel_binary": True,

@@ -44,6 +44,9 @@ def infer_signature(bound: BoundProgram, *, in_process: bool = False) -> Signatu
             raise InvalidModel(f"output {untyped[0]!r}: expected a declared type, since an input is no plain tensor")
         found = _try_sizes(Interpreter(bound), inputs)
         outputs = [var if var.dtype else VarDesc(var.name, *each) for var, each in zip(outputs, found, strict=True)]
+    elif any(var.shape is None and var.dtype in BY_NAME for var in outputs):
+        pairs = zip(outputs, _shapes_at_any_size(Interpreter(bound), inputs) or [None] * len(outputs), strict=True)
+        outputs = [VarDesc(var.name, var.dtype, shape) if var.shape is None else var for var, shape in pairs]
     return Signature(inputs, tuple(_spec("output", var, in_process) for var in outputs))
 
 
@@ -86,6 +89,20 @@ def _try_sizes(interpreter: Interpreter, inputs: tuple[TensorSpec, ...]) -> Foun
             errors.append(error)
     hint = "; if the program is right for some input, declare the dtype of each output"
     raise InvalidModel(f"{errors[min(1, len(errors) - 1)]}{hint * is_open}")
+
+
+def _shapes_at_any_size(interpreter: Interpreter, inputs: tuple[TensorSpec, ...]) -> list[tuple[int, ...] | None]:
+    """For outputs that their format's own inference lost track of. A rank may change when a size is 1."""
+    if any(spec.shape is None or spec.datatype not in BY_PROTOCOL for spec in inputs):
+        return []
+    try:
+        large, small = (
+            _traced(interpreter, inputs, [[size if each < 0 else each for each in spec.shape or ()] for spec in inputs])
+            for size in (TRIAL_SIZES[0], 1)
+        )
+    except Exception:  # the shapes stay unknown
+        return []
+    return [shape if len(shape) == len(other) else None for (_, shape), (_, other) in zip(large, small, strict=True)]
 
 
 def _traced(interpreter: Interpreter, inputs: tuple[TensorSpec, ...], shapes: list[list[int]]) -> Found:

@@ -2,7 +2,7 @@
 
 import torch
 
-from graphmill.engine.passes import cleanup, fusion, gelu, quantized, weights
+from graphmill.engine.passes import blocked_products, byte_products, cleanup, fusion, gelu, requantizing, weights
 from graphmill.engine.passes.bounds import Bounds
 from graphmill.engine.passes.graph import Graph
 from graphmill.engine.passes.onednn import lower_to_onednn
@@ -18,9 +18,10 @@ def clean_up(graph: Graph) -> None:
 def optimize(graph: Graph, device: torch.device, outputs: int, stack: int) -> None:
     """`outputs` counts the program's own, without the fault flag. `stack` is the expected number of requests."""
     clean_up(graph)
-    quantized.choose_kernels(graph, device)
+    blocked_products.expand_if_small(graph)
+    byte_products.multiply_codes(graph, device)
     clean_up(graph)
-    quantized.finish_byte_products(graph)
+    byte_products.finish(graph)
     graph.rewrite(gelu.drop_guard, fusion.fuse_activation, fusion.fuse_layer_norm, fusion.fuse_norm_scale_and_bias)
     graph.rewrite(weights.recognize_linear, weights.fold_what_follows, weights.fold_what_precedes)
     weights.merge_projections(graph)
@@ -29,3 +30,10 @@ def optimize(graph: Graph, device: torch.device, outputs: int, stack: int) -> No
         lower_to_onednn(graph, bounds, stack)
         gelu.restore_guards(graph, bounds)
         bounds.raise_flag(outputs)
+
+
+def prepare_for_compiler(graph: Graph, stack: int) -> None:
+    """Forms that are faster once fused, and slower until then."""
+    blocked_products.spell_out(graph, stack)
+    cleanup.compute_sizes_from_inputs(graph)
+    requantizing.simplify_roundings(graph)

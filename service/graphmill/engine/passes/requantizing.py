@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._inductor.custom_graph_pass import CustomGraphPass
 from torch.fx import Node
 
 from graphmill.engine.passes.graph import Graph, aten, fake, match
@@ -41,30 +40,25 @@ def _saturate_by_comparing(graph: Graph, node: Node) -> Node | None:
     return graph.call(aten.where.ScalarOther, graph.call(aten.le.Scalar, raised, high), raised, high)
 
 
-class StoreSharedValues(CustomGraphPass):
-    """Marks what Inductor must compute once: it would redo a scale for each vector, and a code for each tap."""
-
-    def __call__(self, graph: torch.fx.Graph) -> None:
-        if not graph.find_nodes(op="call_function", target=aten._int_mm.default):
-            return
-        ranges: set[Node] = set()  # the extremes of a tensor, and the scales and zero points made from them
-        for node in graph.nodes:
-            if node.op != "call_function" or not isinstance(fake(node), Tensor):
-                continue
-            shared = [source for source in node.all_input_nodes if source in ranges]
-            if node.target in _EXTREMES and not node.kwargs.get("keepdim") and node.args[2:] != (True,):
-                ranges.add(node)
-                _store(node.args[0])
-            elif any(same_shape([fake(node).numel()], [fake(source).numel()]) for source in shared):
-                ranges.add(node)
-            else:
-                for source in shared:
-                    _store(source)
-            if node.target in (aten.constant_pad_nd.default, aten.unfold.default) and fake(node).dtype == torch.int8:
-                _store(node.args[0])
-
-    def uuid(self) -> None:
-        """Says that results may not be cached by it."""
+def store_shared_values(graph: torch.fx.Graph) -> None:
+    """A pass on Inductor's own graph. It would redo a scale for each vector, and a code for each tap of a window."""
+    if not graph.find_nodes(op="call_function", target=aten._int_mm.default):
+        return
+    ranges: set[Node] = set()  # the extremes of a tensor, and the scales and zero points made from them
+    for node in graph.nodes:
+        if node.op != "call_function" or not isinstance(fake(node), Tensor):
+            continue
+        shared = [source for source in node.all_input_nodes if source in ranges]
+        if node.target in _EXTREMES and not node.kwargs.get("keepdim") and node.args[2:] != (True,):
+            ranges.add(node)
+            _store(node.args[0])
+        elif any(same_shape([fake(node).numel()], [fake(source).numel()]) for source in shared):
+            ranges.add(node)
+        else:
+            for source in shared:
+                _store(source)
+        if node.target in (aten.constant_pad_nd.default, aten.unfold.default) and fake(node).dtype == torch.int8:
+            _store(node.args[0])
 
 
 def _store(node: Any) -> None:

@@ -9,8 +9,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 
 # So many weights are expanded at a time, which keeps them in a CPU's cache until they are used.
-_SLAB_ON_CPU, _SLAB_ON_GPU = 1 << 17, 1 << 25
-_MANY_ROWS = 16
+_SLAB_ON_CPU, _SLAB_ON_GPU = 1 << 18, 1 << 25
 
 
 def unpack_codes(packed: Tensor, bits: int, count: int | None = None) -> Tensor:
@@ -34,10 +33,10 @@ def expand_blocks(packed: Tensor, scales: Tensor, zeros: Tensor | None, bits: in
 
     With `levels`, a code stands for that entry of it, and a byte's high bits come first.
     """
-    return expand_by_plane(packed, scales, zeros, bits, levels).movedim(1, -1).flatten(1)
+    return _expand_by_plane(packed, scales, zeros, bits, levels).movedim(1, -1).flatten(1)
 
 
-def expand_by_plane(packed: Tensor, scales: Tensor, zeros: Tensor | None, bits: int, levels: Tensor | None) -> Tensor:
+def _expand_by_plane(packed: Tensor, scales: Tensor, zeros: Tensor | None, bits: int, levels: Tensor | None) -> Tensor:
     """As [rows, place in a byte, blocks, bytes], which spares the slow interleaving."""
     codes = _planes(packed, bits, 1)
     if levels is not None:
@@ -45,22 +44,27 @@ def expand_by_plane(packed: Tensor, scales: Tensor, zeros: Tensor | None, bits: 
     return (codes.float() - (1 << bits - 1 if zeros is None else zeros[:, None, :, None])) * scales[:, None, :, None]
 
 
-def by_plane(x: Tensor, bits: int) -> Tensor:
-    """Features in the order that `expand_by_plane` gives their weights in."""
-    return torch.unflatten(x, -1, (x.shape[-1] * bits // 8, 8 // bits)).mT.flatten(-2)
+def linear_by_slabs(
+    x: Tensor, packed: Tensor, scales: Tensor, zeros: Tensor | None, bits: int, levels: Tensor | None, slab: int
+) -> Tensor:
+    """Expands about `slab` weights at a time, and puts the features in their order."""
+    features, parts = x.shape[-1], []
+    rows = x.reshape(-1, features * bits // 8, 8 // bits).mT.flatten(1)
+    for start in range(0, packed.shape[0], step := max(slab // features // 64, 1) * 64):
+        part = slice(start, start + step)
+        weights = _expand_by_plane(packed[part], scales[part], None if zeros is None else zeros[part], bits, levels)
+        # oneDNN multiplies twice as fast as MKL on some processors.
+        if x.is_cpu and x.numel() > 0 and torch.backends.mkldnn.is_available():
+            parts.append(torch.ops.mkldnn._linear_pointwise(rows, weights.flatten(1), None, "none", [], ""))
+        else:
+            parts.append(F.linear(rows, weights.flatten(1)))
+    return (parts[0] if len(parts) == 1 else torch.cat(parts, 1)).reshape(*x.shape[:-1], packed.shape[0])
 
 
-def _linear_by_slabs(
+def _uncompiled(
     x: Tensor, packed: Tensor, scales: Tensor, zeros: Tensor | None, bits: int, levels: Tensor | None
 ) -> Tensor:
-    rows = by_plane(x, bits).reshape(-1, x.shape[-1])
-    slab = _SLAB_ON_GPU if not x.is_cpu else _SLAB_ON_CPU * (8 if rows.shape[0] > _MANY_ROWS else 1)
-    step, y = max(slab // x.shape[-1], 1), rows.new_empty(rows.shape[0], packed.shape[0])
-    for start in range(0, packed.shape[0], step):
-        part = slice(start, start + step)
-        weights = expand_by_plane(packed[part], scales[part], None if zeros is None else zeros[part], bits, levels)
-        y[:, part] = F.linear(rows, weights.flatten(1))
-    return y.reshape(*x.shape[:-1], packed.shape[0])
+    return linear_by_slabs(x, packed, scales, zeros, bits, levels, _SLAB_ON_CPU if x.is_cpu else _SLAB_ON_GPU)
 
 
 def _empty_result(x: Tensor, packed: Tensor, *rest: object) -> Tensor:
@@ -77,7 +81,7 @@ _NAME = "graphmill::blocked_linear"
 torch.library.define(
     _NAME, "(Tensor x, Tensor packed, Tensor scales, Tensor? zeros, int bits, Tensor? levels) -> Tensor"
 )
-torch.library.impl(_NAME, "default", _linear_by_slabs)
+torch.library.impl(_NAME, "default", _uncompiled)
 torch.library.register_fake(_NAME, _empty_result)
 torch.library.register_vmap(_NAME, _on_stacks)
 
