@@ -3,10 +3,15 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import torch
 from onnx.numpy_helper import from_array
 
+from graphmill.engine.building import trace_and_optimize
+from graphmill.engine.interpreter import Interpreter
+from graphmill.engine.plan_files import Order
 from graphmill.ops.ml import forest, tree_walk
 from graphmill.program.errors import InvalidModel, InvalidRequest
+from graphmill.program.signature import TensorSpec
 from tests.support.cases import Case, assert_same, bind_model, check, interpret, numpy, onnx_runtime
 from tests.support.tiers import NoPlan, Prepared
 
@@ -193,7 +198,8 @@ def test_the_latest_op_numbers_its_transforms_as_the_standard_does(code, transfo
 @pytest.mark.parametrize("seed", range(30))
 def test_random_ensembles_agree_with_onnx_runtime(seed, monkeypatch):
     monkeypatch.setattr(tree_walk, "CACHED_PAIRS", 100)
-    monkeypatch.setattr(forest, "WEIGHTS_AT_ONCE", 500)
+    monkeypatch.setattr(tree_walk, "FEW_CELLS", 0 if seed % 4 else 1 << 30)
+    monkeypatch.setattr(forest, "CELLS_AT_ONCE", 500)
     shape = {"seed": seed, "depth": 16 if seed % 2 else 5, "stop": 0.38, "trees": 7, "modes": MODES[: 1 + seed % 6]}
     check(regressor([one, in_turn, every][seed % 5 % 3], rows(200, "f8" if seed % 7 == 0 else "f4", seed), shape))
 
@@ -211,6 +217,19 @@ def test_one_plan_serves_any_number_of_rows_and_requests(case, tmp_path):
     model = Prepared(case.onnx_model(), tmp_path)
     model.check(model.plan(case.feed()), {"in0": rows(7, seed=1)})
     model.check(model.plan(case.feed(), stack=2), *({"in0": rows(9, seed=seed)} for seed in range(3)))
+
+
+@pytest.mark.parametrize("depth", [3, 6, 14])
+@pytest.mark.parametrize("tier", ["optimized", "compiled"])
+def test_the_graph_for_each_tier_agrees_with_onnx_runtime(tier, depth):
+    """Small trees take another form for the compiler, and deep ones leave the walk at several stages."""
+    case = regressor(in_turn, shape={"depth": depth, "trees": 8, "stop": 0.3 if depth > 6 else 0.02})
+    order = Order(tier, "cpu", ((40, FEATURES),), 1)
+    specs = [TensorSpec("in0", "FP32", (-1, FEATURES))]
+    traced = trace_and_optimize(Interpreter(bind_model(case.model())), specs, order)
+    for x in (rows(2), rows(32), rows(75)):
+        [answer] = traced.module(torch.from_numpy(x), *(each.value for each in traced.constants))
+        assert_same([answer.numpy()], onnx_runtime(dataclasses.replace(case, inputs=[x])))
 
 
 def ladder(depth):
@@ -231,6 +250,12 @@ def ladder(depth):
         "target_weights": [float(each) for each in range(depth + 1)],
     }
     return Case("ai.onnx.ml.TreeEnsembleRegressor", [np.array([[-1], [0.5], [70], [1e6]], "f4")], attrs)
+
+
+@pytest.mark.parametrize("depth", [31, 32, 63, 64])
+def test_trees_whose_tests_just_fill_an_integer(depth):
+    x = np.arange(-1, depth + 1, dtype="f4")[:, None]
+    assert interpret(ladder(depth).model(), {"in0": x})[0].ravel().tolist() == [0, *range(depth + 1)]
 
 
 def test_a_very_deep_tree_is_interpreted(tmp_path):

@@ -24,6 +24,7 @@ from graphmill.engine.switches import find_switches
 from graphmill.engine.symbolic import Symbols, example_of, is_symbolic
 from graphmill.engine.tracing import fake_inputs, trace_program
 from graphmill.ops.coded import Vocabulary
+from graphmill.ops.fusing import fusing
 from graphmill.ops.registry import registry
 from graphmill.program.descs import UNKNOWN_SIZE
 from graphmill.program.signature import TensorSpec
@@ -78,7 +79,8 @@ def trace_and_optimize(interpreter: Interpreter, specs: Sequence[TensorSpec], or
     }
     stack = symbols.size(order.stack)
     sizes = [stack, *(size for tensor in inputs for size in tensor.shape), *itertools.chain(*values)]
-    graph = Graph(trace_program(interpreter, symbols, inputs, known, vocabulary := Vocabulary()), symbols)
+    with fusing(order.tier == "compiled"):
+        graph = Graph(trace_program(interpreter, symbols, inputs, known, vocabulary := Vocabulary()), symbols)
     optimize(graph, device, len(interpreter.bound.main.outputs), order.stack)
     if order.tier == "compiled":
         prepare_for_compiler(graph, order.stack)

@@ -25,6 +25,7 @@ from graphmill.engine.moving import move_objects
 from graphmill.engine.symbolic import NEEDS_DATA, Symbols, example_of, is_fake, is_symbolic, untraced
 from graphmill.ops.checks import deferring_faults
 from graphmill.ops.coded import Coded, Vocabulary, coding_strings, encode
+from graphmill.ops.fusing import fusing
 from graphmill.ops.values import TORCH_DTYPES, Value
 from graphmill.program.descs import UNKNOWN_SIZE
 from graphmill.program.signature import TensorSpec
@@ -263,7 +264,7 @@ class TracingRun(Run):
 
 @contextmanager
 def for_real() -> Iterator[None]:
-    with untraced(), deferring_faults(None), coding_strings(None):
+    with untraced(), deferring_faults(None), coding_strings(None), fusing(False):
         yield
 
 

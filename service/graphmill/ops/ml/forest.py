@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import data_is_hidden, expect
+from graphmill.ops.fusing import in_whole_vectors
 from graphmill.ops.ml.scores import as_rows
 from graphmill.ops.ml.tree_nodes import Mode, Nodes
 from graphmill.ops.ml.tree_walk import Walk
@@ -20,8 +21,8 @@ MAX_TARGETS = 1 << 20
 MAX_EMPTY_WEIGHTS = 1 << 26  # in the table of leaves times targets
 # A traced walk holds every row and tree at once, and takes all of its steps. Larger ones are left to the interpreter.
 MAX_TRACED_DEPTH = 64
-MAX_TRACED_WEIGHTS = 1 << 25
-WEIGHTS_AT_ONCE = 1 << 22
+MAX_TRACED_CELLS = 1 << 25
+CELLS_AT_ONCE = 1 << 22
 
 _COMBINE: dict[Aggregate, tuple[np.ufunc, float]] = {
     "AVERAGE": (np.add, 0.0),
@@ -55,7 +56,8 @@ class Forest:
         # Gaps in the groups are filled with the last node: a leaf with no weight.
         roots = np.append(nodes.roots, len(nodes.modes) - 1)[order]
         depths = np.append(nodes.gathered(np.zeros(len(nodes.modes), np.int64), np.maximum, step=1), 0)[order]
-        self.walk, self.weights_per_row = Walk(nodes, roots, depths), len(order) * self.width
+        self.walk = Walk(nodes, roots, depths)
+        self.cells_per_row = max(len(order) * self.width, self.walk.columns.count)
 
         is_leaf = nodes.modes == Mode.LEAF
         leaf_of, size = (np.cumsum(is_leaf, dtype=np.int32) - 1).clip(0), int(is_leaf.sum()) * self.width
@@ -77,13 +79,11 @@ class Forest:
     def __call__(self, x: Tensor) -> Tensor:
         """[rows, targets]"""
         x = as_rows(x if x.dtype == torch.float64 else x.float())
-        fits = self.walk.depth <= MAX_TRACED_DEPTH
-        if data_is_hidden() and fits and x.shape[0] * self.weights_per_row <= MAX_TRACED_WEIGHTS:
-            return self._scores(self.walk.blindly(self.walk.columns(x)))
         if data_is_hidden():
-            x.sum().item()  # tells the tracer that what follows depends on data
-        parts = x.split(max(1, WEIGHTS_AT_ONCE // self.weights_per_row))
-        scores = [self._scores(self.walk.watching(self.walk.columns(part))) for part in parts]
+            if self.walk.depth > MAX_TRACED_DEPTH or x.shape[0] * self.cells_per_row > MAX_TRACED_CELLS:
+                x.sum().item()  # tells the tracer that what follows depends on data
+            return self._scores(self.walk(in_whole_vectors(x)))[: x.shape[0]]
+        scores = [self._scores(self.walk(part)) for part in x.split(max(1, CELLS_AT_ONCE // self.cells_per_row))]
         return torch.cat(scores) if len(scores) > 1 else scores[0]
 
     def _scores(self, slots: Tensor) -> Tensor:
