@@ -75,7 +75,10 @@ def saved_by_torch(**options):
 REFUSALS = [
     ({}, "got no files"),
     (b"", "'upload' is empty"),
-    ("Entry not found", "expected an ONNX file, a .pt2 file or a program.*got 'upload'"),
+    (
+        "Entry not found",
+        "expected an ONNX file, a .pt2 file or a program.*got 'upload', which starts with b'Entry not found'",
+    ),
     ({"model.onnx": POINTER, "config.json": "{}"}, "'model.onnx' is a Git LFS pointer"),
     ({"model.onnx": MODEL, "w.bin": POINTER}, "'data/w.bin', which has 72 bytes and is a Git LFS pointer"),
     ("\n<!DOCTYPE html><html>404</html>", "is an HTML page"),

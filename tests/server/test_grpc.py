@@ -1,6 +1,8 @@
 """gRPC messages that tritonclient never sends, built with its classes so that they check our numbering."""
 
+import asyncio
 import random
+from types import SimpleNamespace
 
 import grpc
 import numpy as np
@@ -10,6 +12,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 from tritonclient.grpc import InferResult, service_pb2, service_pb2_grpc
 
+from graphmill.program.errors import InvalidRequest, Unavailable
+from graphmill.server.calls import Answer
+from graphmill.server.grpc import inference
 from tests.server.models import ONNX_TYPES
 
 INFER = "/inference.GRPCInferenceService/ModelInfer"
@@ -115,3 +120,30 @@ def test_reflection_describes_messages_as_triton_does(channel):
     for method in pool.FindServiceByName("inference.GRPCInferenceService").methods:
         compare(method.input_type, tritons[method.name].input_type)
         compare(method.output_type, tritons[method.name].output_type)
+
+
+def test_a_stop_leaves_no_request_of_a_full_stream_run_but_unanswered(monkeypatch):
+    started, replies = [], []
+    monkeypatch.setattr(inference, "MOST_RUNNING_PER_STREAM", 2)
+    monkeypatch.setattr(inference, "infer", lambda *_: started.append(Answer()) or started[-1])
+
+    async def requests():
+        for number in range(9):
+            yield SimpleNamespace(id=str(number))
+
+    async def write(reply):
+        replies.append(reply.infer_response.id)
+
+    async def main():
+        runtime = SimpleNamespace(stopping=asyncio.Event())
+        stream = asyncio.create_task(inference.infer_stream(runtime, requests(), SimpleNamespace(write=write)))
+        await asyncio.sleep(0.01)
+        runtime.stopping.set()
+        await asyncio.sleep(0.01)
+        for answer in started:
+            answer.settle(InvalidRequest("any outcome"))
+        await stream
+
+    with pytest.raises(Unavailable, match="stopping"):
+        asyncio.run(main())
+    assert (len(started), replies) == (2, ["0", "1"])

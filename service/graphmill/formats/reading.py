@@ -96,7 +96,8 @@ def _last_resort(files: dict[str, Path]) -> dict[str, str]:
     causes = [f"{name!r} {cause}" for name in names if (cause := cause_of(content_of(files[name])))]
     if causes:
         raise InvalidModel(f"the upload holds no model: {'; '.join(causes[:MOST_NAMES_SHOWN])}")
+    start = f", which starts with {bytes(content_of(files[names[0]])[:24])!r}" if len(names) == 1 else ""
     raise InvalidModel(
         "the upload holds no model: expected an ONNX file, a .pt2 file or a program in JSON or protobuf, bare or in a "
-        f"zip or tar archive, got {some_of(names) or 'no files'}"
+        f"zip or tar archive, got {some_of(names) or 'no files'}{start}"
     )
