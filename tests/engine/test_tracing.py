@@ -108,6 +108,12 @@ def test_a_recurrent_layer_serves_any_length(op, gates, tmp_path):
     model.check(model.plan({"x": noise(3, 2, 3)}, stack=2), *({"x": noise(3, 2, 3, seed=seed)} for seed in range(2)))
 
 
+@pytest.mark.parametrize("lookup", ["Gather(x, at)", "GatherND(x, at)"])
+def test_a_batched_plan_that_looks_into_its_input_serves_any_size(lookup, tmp_path):
+    model = Prepared(onnx_text(f"(float[N, M] x) => (y) {{ y = {lookup} }}", at=[[1, 0], [-1, 1]]), tmp_path)
+    model.check(model.plan({"x": noise(3, 4)}, stack=2), *({"x": noise(5, 7, seed=seed)} for seed in range(3)))
+
+
 def test_one_guard_cannot_overrule_another():
     symbols = Symbols()
     a, b, c = symbols.size(4), symbols.size(5), symbols.size(6)

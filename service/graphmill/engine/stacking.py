@@ -72,6 +72,8 @@ class _Replay(torch.fx.Interpreter):
             return args[0].numel()
         if target is aten.index_select.default and args[0].ndim and args[2].ndim:
             return aten.index.Tensor(args[0], [None] * (args[1] % args[0].ndim) + [args[2]])
+        if target is aten.embedding.default and _is_stacked(args[0]):
+            return aten.index.Tensor(args[0], [args[1]])
         if target in _ALONG_AXIS and tree_leaves(args)[0].ndim:
             return _along_next_axis(target, args, kwargs)
         if target in _ANY_LEADING_AXES:
