@@ -26,7 +26,8 @@ def wait_for(condition, seconds=PATIENCE):
     """Returns the first true result."""
     start = time.monotonic()
     while not (result := condition()):
-        assert (waited := time.monotonic() - start) < seconds, f"still waiting after {seconds} s"
+        waited = time.monotonic() - start
+        assert waited < seconds, f"still waiting after {seconds} s"
         time.sleep(min(0.02 + waited / 10, 0.5))  # eager polling would starve a builder, whose priority is low
     return result
 

@@ -59,7 +59,7 @@ def management_routes(management: Management) -> APIRouter:
     @routes.delete("/v1/models/{name}", dependencies=_only("version"))
     async def delete_model(name: str, request: Request, version: Version = None) -> Deletion:
         """Every version, unless one is named."""
-        if (await whole_body(runtime, request)).strip() not in (b"", b"{}"):
+        if bytes(await whole_body(runtime, request)).strip() not in (b"", b"{}"):
             raise InvalidRequest("expected no body: name a version in the query, as in ?version=1")
         return await management.delete(name, version)
 
