@@ -85,8 +85,9 @@ class Channel[In: (Request, Answer), Out: (Request, Answer)](Framed):
             # In their order, which is also that of a sequence's requests.
             frames: list[Payload] = []
             start = 0
-            for at in [place for place, item in enumerate(items) if item.size >= LARGE_BYTES]:
-                frames += [self._encode((items[start:at], False)), *self._large_frames(items[at])]
+            for at in [at for at, item in enumerate(items) if item.size >= LARGE_BYTES]:
+                frames.append(self._encode((items[start:at], False)))
+                frames.extend(self._large_frames(items[at]))
                 start = at + 1
             if start < len(items) or not items:
                 frames.append(self._encode((items[start:], False)))
