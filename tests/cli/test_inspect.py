@@ -62,3 +62,12 @@ def test_a_file_that_is_no_model_is_named_for_what_it_is(offline):
     found = json.loads(result.stdout)
     assert (result.exit_code, found["format"]) == (1, None)
     assert "git lfs pull" in found["error"]
+
+
+def test_class_names_are_shown(offline):
+    text = """<ir_version: 10, opset_import: ["ai.onnx.ml": 1]>
+        zipped (float[N, 2] x) => (seq(map(int64, float)) y)
+        { y = ai.onnx.ml.ZipMap<classlabels_int64s = [7, 3]>(x) }"""
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    assert offline.json("inspect", "model.onnx")["outputs"][0]["classes"] == ["7", "3"]
+    assert ["classes", "of", "y:", "7,", "3"] in offline.rows("inspect", "model.onnx")

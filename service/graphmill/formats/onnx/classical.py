@@ -27,6 +27,7 @@ _MODES = (
 def adapt(graph: GraphProto) -> GraphProto:
     """For a graph that has been checked: it is no longer valid ONNX afterwards."""
     _split_maps(graph)
+    _declare_targets(graph)
     for node in nodes_within(graph.node):
         if node.domain == DOMAIN and node.op_type != "FeatureVectorizer":
             for attribute in node.attribute:
@@ -56,6 +57,19 @@ def _split_maps(graph: GraphProto) -> None:
     for node in nodes_within(graph.node):
         if node.domain == DOMAIN and node.op_type in ("DictVectorizer", "CastMap") and node.input[0] in parts:
             node.input[:] = parts[node.input[0]]
+
+
+def _declare_targets(graph: GraphProto) -> None:
+    """skl2onnx declares one column for trees with several targets, which inference does not always correct."""
+    widths = {
+        node.output[0]: attribute.i
+        for node in graph.node
+        for attribute in node.attribute
+        if (node.domain, attribute.name) == (DOMAIN, "n_targets")
+    }
+    for output in graph.output:
+        if output.name in widths and len(sizes := output.type.tensor_type.shape.dim) == 2:
+            sizes[1].dim_value = widths[output.name]
 
 
 def _pack(attribute: AttributeProto) -> None:
