@@ -287,3 +287,20 @@ def test_damage_is_refused_cleanly(rounds):
             interpret(model, dict.fromkeys(model.program.inputs, noise(6, 4).numpy()))
             survivors += 1
     assert 0 < survivors < rounds
+
+
+@pytest.mark.slow
+def test_reading_large_weights_takes_little_more_memory_than_they_do(tmp_path):
+    size = 2**31
+    model = torch.nn.Sequential(*(torch.nn.Linear(4096, 4096, bias=False, device="meta") for _ in range(32)))
+    model = model.to_empty(device="cpu")
+    torch.export.save(torch.export.export(model, (noise(1, 4096),)), tmp_path / "model.pt2")
+    code = """if True:
+        import resource, sys, graphmill
+        graphmill.load(sys.argv[1]).close()
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+    """
+    peak = int(subprocess.check_output([sys.executable, "-c", code, tmp_path / "model.pt2"]))
+    (tmp_path / "model.pt2").unlink()
+    assert peak < 2.5 * size, peak
+    print(f"peak: {peak / size:.2f} times the weights")

@@ -37,6 +37,7 @@ VARIANTS = [
     varied("sub.Tensor", self=1, other=X),
     varied("mul.Tensor", other=1j),
     varied("mul.Tensor", self=X.astype("f2"), other=np.array(2.5)),
+    varied("cat.default", tensors=[Const(floats(0)), INTEGERS]),
     varied("copy.default", src=INTEGERS[0]),
     varied("div.Tensor_mode", other=-2, rounding_mode="trunc"),
     varied("div.Tensor_mode", self=X, other=0),

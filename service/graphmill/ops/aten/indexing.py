@@ -9,6 +9,7 @@ from torch import Tensor
 
 from graphmill.ops.aten.allowing import kernel_of
 from graphmill.ops.checks import expect, expect_values, valid_axis, valid_index
+from graphmill.ops.core.operands import expect_shape
 
 _MASK_DTYPES = (torch.bool, torch.uint8)
 _BAG_SUM, _BAG_MEAN, _BAG_MAX = range(3)
@@ -24,9 +25,19 @@ def _length(x: Tensor, dim: int) -> int:
     return x.shape[valid_axis(dim, x.ndim)] if x.ndim else 1
 
 
-@kernel_of("gather index_add index_copy index_reduce index_select scatter scatter_add scatter_reduce")
+@kernel_of("gather index_add index_reduce index_select scatter scatter_add scatter_reduce")
 def along_axis(op: Any, self: Tensor, dim: int, index: Tensor, **others: Any) -> Any:
     return op(self, dim, checked(index, _length(self, dim)), **others)
+
+
+@kernel_of("index_copy")
+def index_copy(_: Any, self: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """As a scatter, which batches at any height. Caches are written this way."""
+    x, source = torch.atleast_1d(self), torch.atleast_1d(source)
+    axis = valid_axis(dim, x.ndim)
+    expect_shape(source, *x.shape[:axis], index.numel(), *x.shape[axis + 1 :])
+    places = checked(index, x.shape[axis]).reshape(index.numel(), *[1] * (x.ndim - axis - 1))
+    return x.scatter(axis, places.expand(source.shape), source).reshape(self.shape)
 
 
 @kernel_of("index_fill")

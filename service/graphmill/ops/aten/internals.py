@@ -35,6 +35,16 @@ def by_usual_name(op: Any, **given: Any) -> Any:
     return getattr(getattr(torch.ops.aten, _USUAL_NAMES[op.overloadpacket.__name__]), op._overloadname)(**given)
 
 
+@kernel_of("cat concat concatenate")
+def cat(_: Any, tensors: list[Tensor], dim: int) -> Tensor:
+    """torch skips an empty vector whatever the others' rank, and caches start out as one. A stack of them is no vector."""
+    kept = [each for each in tensors if each.ndim != 1 or not isinstance(each.shape[0], int) or each.shape[0]]
+    if len(kept) in (0, len(tensors)):
+        return torch.cat(tensors, dim)
+    joined = torch.cat(kept, dim) if len(kept) > 1 else kept[0]
+    return joined.to(functools.reduce(torch.promote_types, (each.dtype for each in tensors)))
+
+
 @kernel_of("column_stack")
 def column_stack(_: Any, tensors: list[Tensor]) -> Tensor:
     return torch.cat([each.reshape(each.numel(), 1) if each.ndim < 2 else each for each in tensors], 1)
@@ -55,6 +65,18 @@ def spaced_between_tensors(op: Any, start: Any, end: Any, **others: Any) -> Any:
     return op.overloadpacket.default(
         *(each.item() if isinstance(each, Tensor) else each for each in (start, end)), **others
     )
+
+
+@kernel_of("fft_ifft")
+def inverse_fft(op: Any, self: Tensor, **others: Any) -> Any:
+    """Of real numbers, torch gives a result that is only marked as conjugated, and vmap loses the mark."""
+    return op(self if self.is_complex() else self * (1 + 0j), **others)
+
+
+@kernel_of("fft_ihfft")
+def inverse_hermitian_fft(_: Any, self: Tensor, n: int | None, dim: int, norm: str | None) -> Any:
+    opposite = {"backward": "forward", "ortho": "ortho", "forward": "backward"}[norm or "backward"]
+    return torch.fft.rfft(self, n, dim, opposite).conj_physical()
 
 
 @kernel_of("_fft_r2c")

@@ -42,10 +42,10 @@ FAMILIES = {
         swapdims t tensor_split.sections tensor_split.indices transpose unbind unflatten unfold unsqueeze vsplit
     """,
     "copies": """
-        block_diag cartesian_prod cat col2im concat concatenate constant_pad_nd diag diag_embed diagflat diagonal_copy
-        diagonal_scatter dstack expand_copy flip fliplr flipud hstack im2col narrow_copy pad permute_copy repeat
-        repeat_interleave.self_int roll rot90 select_copy select_scatter slice_copy slice_scatter squeeze_copy stack
-        t_copy tile transpose_copy tril triu unfold_copy unsqueeze_copy vstack
+        block_diag cartesian_prod col2im constant_pad_nd diag diag_embed diagflat diagonal_copy diagonal_scatter dstack
+        expand_copy flip fliplr flipud hstack im2col narrow_copy pad permute_copy repeat repeat_interleave.self_int roll
+        rot90 select_copy select_scatter slice_copy slice_scatter squeeze_copy stack t_copy tile transpose_copy tril
+        triu unfold_copy unsqueeze_copy vstack
     """,
     "creation": """
         arange bartlett_window blackman_window eye fill full full_like hamming_window hann_window kaiser_window
@@ -64,9 +64,9 @@ FAMILIES = {
         matrix_exp matrix_power pinverse slogdet svd
     """,
     "signals": """
-        angle complex conj_physical imag polar real resolve_conj resolve_neg view_as_complex_copy fft_fft fft_fft2
-        fft_fftfreq fft_fftn fft_fftshift fft_hfft fft_ifft fft_ifft2 fft_ifftn fft_ifftshift fft_ihfft fft_irfft
-        fft_irfft2 fft_irfftn fft_rfft fft_rfft2 fft_rfftfreq fft_rfftn istft stft
+        angle complex conj_physical imag polar real resolve_conj resolve_neg view_as_complex_copy view_as_real
+        view_as_real_copy fft_fft fft_fft2 fft_fftfreq fft_fftn fft_fftshift fft_hfft fft_ifft2 fft_ifftn fft_ifftshift
+        fft_irfft fft_irfft2 fft_irfftn fft_rfft fft_rfft2 fft_rfftfreq fft_rfftn istft stft
     """,
     "layers": """
         adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d affine_grid_generator avg_pool1d avg_pool2d

@@ -46,12 +46,6 @@ def view_as_complex(_: Any, self: Tensor) -> Tensor:
     return torch.complex(*self.unbind(-1))
 
 
-@kernel_of("view_as_real view_as_real_copy")
-def view_as_real(_: Any, self: Tensor) -> Tensor:
-    """Also of a tensor that torch has only marked as conjugated, which a trace does not always know."""
-    return torch.stack([self.real, self.imag], -1)
-
-
 @kernel_of("conj _conj _conj_physical")
 def conjugate(_: Any, self: Tensor) -> Tensor:
     return self.conj_physical()
