@@ -5,7 +5,18 @@ import pytest
 
 from tests.support.cases import Const, assert_same, check, interpret, numpy, onnx_runtime
 from tests.support.layers import assert_refused, integers, noise, pick, rarely, seeded
-from tests.support.microsoft import codes, in_half, reals, rewritten, row, scales, sigmoid, small_codes, weight
+from tests.support.microsoft import (
+    codes,
+    declared,
+    in_half,
+    reals,
+    rewritten,
+    row,
+    scales,
+    sigmoid,
+    small_codes,
+    weight,
+)
 from tests.support.tiers import onnx_answers
 
 X, WEIGHTS, BIAS = (2, 3, 8), weight(8, 24), weight(24)
@@ -97,7 +108,7 @@ def quantized_cache(kind, bits):
 
 
 BYTES = [codes("u1", *X), Const(small_codes(8, 24)), BIAS, scales(), Const(scales(24, around=0.005))]
-CASES = [
+CASES = declared(
     row("Attention", [X, WEIGHTS, BIAS, np.int32([3, 2])], num_heads=2),
     row("Attention", [X, WEIGHTS, BIAS, np.int32([3, 2, 1, 0])], num_heads=2, scale=0.3, mask_filter_value=-2.0),
     row("Attention", [X, WEIGHTS, BIAS, np.int32([3, 2, 0, 3, 6, 0, 3, 6])], num_heads=2),
@@ -242,7 +253,7 @@ CASES = [
     ),
     row("LinearAttention", [(2, 3, 16), X, X], 2, q_num_heads=4, kv_num_heads=2, update_rule="linear", scale=0.3),
     row("LinearAttentionGate", [X, weight(8), weight(8, seed=1), X], 2),
-]
+)
 
 REFUSALS = [
     (

@@ -3,7 +3,7 @@ import pytest
 
 from tests.support.cases import Const, check, numpy
 from tests.support.layers import assert_refused
-from tests.support.microsoft import codes, row, scales, sigmoid, softmax, weight
+from tests.support.microsoft import codes, declared, row, scales, sigmoid, softmax, weight
 
 SWIGLU = {"activation_type": "swiglu", "swiglu_fusion": 1, "activation_alpha": 1.702, "activation_beta": 1.0}
 
@@ -70,7 +70,7 @@ def geglu(x):
     return gate * sigmoid(1.5957691216 * (gate + 0.044715 * gate**3)) * up
 
 
-CASES = [
+CASES = declared(
     experts(1, activation_type="silu"),
     experts(5, activation_type="relu"),
     experts(5, activation_type="gelu", normalize_routing_weights=1),
@@ -102,7 +102,7 @@ CASES = [
     quantized(5, bits=2),
     quantized(5, shares=scales(5, 4, around=0.5)),
     quantized(5, shares=scales(5, 4, around=0.5), normalize_routing_weights=1),
-]
+)
 
 REFUSALS = [
     (quantized(1, quant_type="fp4"), "'quant_type': Invalid enum value 'fp4'"),

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.cases import Case, Const, check, numpy
 from tests.support.layers import assert_refused, twin
-from tests.support.microsoft import codes, in_half, reals, row, scales, sigmoid, softmax, weight
+from tests.support.microsoft import codes, declared, in_half, reals, row, scales, sigmoid, softmax, weight
 
 X, VECTOR, OTHER = (2, 3, 8), weight(8), weight(8, seed=1)
 IDS, SEGMENTS = np.int32([[4, 0, 9], [1, 1, 7]]), np.int32([[0, 1, 1], [0, 0, 1]])
@@ -43,7 +43,7 @@ def quantized_embedding(dtype, segments):
     return row("QEmbedLayerNormalization", [IDS, segments, *tables, MASK, *factors, *zeros], 2)
 
 
-CASES = [
+CASES = declared(
     row("Gelu", [X]),
     row("BiasGelu", [X, VECTOR]),
     row("FastGelu", [X]),
@@ -139,7 +139,7 @@ CASES = [
     row("GatherND", [X, np.int32([[1, 2], [0, -1]])]),
     row("GridSample", [(1, 2, 3, 4), (1, 2, 2, 2)], padding_mode="border"),
     row("Trilu", [X, Const(np.int64(1))], upper=0),
-]
+)
 
 REFUSALS = [
     (row("BeamSearch", [IDS]), "unsupported ops: com.microsoft.BeamSearch"),

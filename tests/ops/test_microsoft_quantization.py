@@ -4,7 +4,7 @@ from ml_dtypes import float8_e4m3fn, int4, uint4
 
 from tests.support.cases import Const, check, numpy
 from tests.support.layers import assert_refused, bytes_of, integers, noise, pick, rarely, seeded
-from tests.support.microsoft import codes, in_half, reals, rewritten, row, scales, small_codes, weight
+from tests.support.microsoft import codes, declared, in_half, reals, rewritten, row, scales, small_codes, weight
 
 A, BYTES = (2, 3, 64), codes("u1", 2, 3, 8)
 INDICES, SHUFFLED = np.int64([[4, 0], [-1, 2]]), Const(np.int32(np.arange(64) % 2))
@@ -54,7 +54,7 @@ def lstm(random):
     return row("DynamicQuantizeLSTM", inputs, 3, direction=direction, hidden_size=size, **attrs)
 
 
-CASES = [
+CASES = declared(
     n_bits(),
     n_bits(Const(codes("u1", 5, 2)), None, weight(5), K=77),
     n_bits(Const(scales(5, 2, around=7))),
@@ -151,7 +151,7 @@ CASES = [
     ),
     row("QLinearGlobalAveragePool", [codes("u1", 2, 3, 6, 7), *IN, *quantization(0.0037, 128)]),
     row("QLinearGlobalAveragePool", [codes("u1", 2, 6, 7, 3), *IN, *quantization(0.0037, 128)], channels_last=1),
-]
+)
 
 REFUSALS = [
     (n_bits(weight_prepacked=1), "'weight_prepacked': Invalid enum value 1"),

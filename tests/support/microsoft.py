@@ -3,14 +3,29 @@
 import dataclasses
 
 import numpy as np
+import onnx
 
-from tests.support.cases import Case, Const, onnx_runtime
+from tests.support.cases import Case, Const, onnx_runtime, read_onnx
 from tests.support.layers import bytes_of
 
 
 def row(op, inputs, outputs=1, oracle=onnx_runtime, **attrs):
     attrs = {name: value for name, value in attrs.items() if value is not None}
     return Case(f"com.microsoft.{op}", list(inputs), attrs, outputs=outputs, oracle=oracle)
+
+
+class _Declared(Case):
+    def model(self):
+        proto = self.onnx_model()
+        for output, array in zip(proto.graph.output, self.oracle(self), strict=True):
+            kind = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+            output.type.CopyFrom(onnx.helper.make_tensor_type_proto(kind, [None] * array.ndim))
+        return read_onnx(proto)
+
+
+def declared(*cases):
+    """With the types of their outputs, as in any real file. ONNX cannot infer them for another domain."""
+    return [_Declared(**vars(case)) for case in cases]
 
 
 def reals(*shape, scale=1.0, seed=0):

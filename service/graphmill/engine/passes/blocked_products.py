@@ -53,6 +53,8 @@ def _spell_out(graph: Graph, node: Node, stack: int) -> Node | None:
     if node.target is not BLOCKED_LINEAR:
         return None
     x, weights = node.args[0], _weights_of(node)
+    if not weights and stack > 1:  # oneDNN has no product for a stack of weights
+        return inline(graph, lambda x, *rest: F.linear(x, expand_blocks(*rest)), *arguments(node).values())
     # Comparing a symbolic size leaves a guard, so prompts and single tokens get plans of their own.
     if not weights or weights[4] is not None or stack * math.prod(fake(x).shape[:-1]) > FEW_ROWS:
         slab = max(MIN_SLAB, int(fake(x).shape[-1] * fake(node).shape[-1]) // MAX_SLABS)

@@ -71,10 +71,18 @@ def _empty_result(x: Tensor, packed: Tensor, *rest: object) -> Tensor:
     return x.new_empty(*x.shape[:-1], packed.shape[0])
 
 
-def _on_stacks(info: object, axes: tuple[int | None, ...], *given: Any) -> tuple[Tensor, int]:
-    if not any(axis is not None for axis in axes[1:]):
+def _on_stacks(info: Any, axes: tuple[int | None, ...], *given: Any) -> tuple[Tensor, int]:
+    *tensors, bits, levels = given
+    if all(axis is None for axis in axes[1:]):
         return torch.ops.graphmill.blocked_linear(given[0].movedim(axes[0], 0), *given[1:]), 0
-    return torch.vmap(lambda x, *weights: F.linear(x, expand_blocks(*weights)), axes)(*given), 0
+    # Each request has weights of its own, such as the expert that it was routed to.
+    x, packed, scales, zeros = (
+        each if each is None else each.expand(info.batch_size, *each.shape) if axis is None else each.movedim(axis, 0)
+        for each, axis in zip(tensors, axes, strict=False)
+    )
+    rows = packed.flatten(0, 1), scales.flatten(0, 1), None if zeros is None else zeros.flatten(0, 1)
+    weights = expand_blocks(*rows, bits, levels).reshape(*packed.shape[:2], x.shape[-1])
+    return (x.reshape(x.shape[0], -1, x.shape[-1]) @ weights.mT).reshape(*x.shape[:-1], packed.shape[1]), 0
 
 
 _NAME = "graphmill::blocked_linear"
