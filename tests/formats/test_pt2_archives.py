@@ -303,4 +303,3 @@ def test_reading_large_weights_takes_little_more_memory_than_they_do(tmp_path):
     peak = int(subprocess.check_output([sys.executable, "-c", code, tmp_path / "model.pt2"]))
     (tmp_path / "model.pt2").unlink()
     assert peak < 2.5 * size, peak
-    print(f"peak: {peak / size:.2f} times the weights")

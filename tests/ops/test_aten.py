@@ -140,7 +140,7 @@ def test_every_op_of_the_decomposed_set_is_allowed_or_handled_by_the_reader():
     "op",
     """
     from_file.default set_.source_Tensor set.source_Tensor resize_.default resize.default add_.Tensor add.out
-    _reshape_alias.default _unsafe_masked_index.default as_strided_scatter.default _print.default save.default
+    _reshape_alias.default _unsafe_masked_index.default _print.default save.default
     _efficientzerotensor.default _sparse_coo_tensor_unsafe.default _pin_memory.default segment_reduce.default add.int
     """.split(),  # noqa: SIM905
 )

@@ -23,6 +23,7 @@ OTHERWISE = (
     "multinomial",
     "rrelu",
     "_native_batch",
+    "native_group",
     "_scaled",
     "_fused",
 )

@@ -209,6 +209,7 @@ BY_OP = {
     "normal": {"std": shares(3, 3)},
     "randint.*": {"low": 1, "high": 9, "dtype": torch.int32},
     "view.dtype|view_copy.dtype": {"dtype": torch.int32},
+    "as_strided_scatter": {"src": floats(2, 3)},
     "empty_permuted": {"physical_layout": [1, 0]},
     ".*strided.*": {"size": [2, 3], "stride": [3, 2], "storage_offset": 1},
     "gather|scatter.*|take.*|put": {"index": PLACES, "indices": PLACES, "reduce": "add"},

@@ -5,8 +5,8 @@ from typing import Any
 from graphmill.formats.pt2 import aliasing, formulas, views
 from graphmill.formats.pt2.aliasing import Tensor
 from graphmill.formats.pt2.frames import Frame, Result, as_number, name_of, results_of
-from graphmill.formats.pt2.schema import STRIDED, NamedArgument, Node
-from graphmill.formats.pt2.writing import Number
+from graphmill.formats.pt2.schema import STRIDED, NamedArgument, Node, TensorMeta
+from graphmill.formats.pt2.writing import Inputs, Number
 from graphmill.program.errors import InvalidModel
 
 MAX_FORMULA = 200  # items; a longer one gets a variable, since formulas that use each other twice would double
@@ -91,18 +91,16 @@ def _call_view(frame: Frame, node: Node, op: str, arguments: dict[str, Any], res
         return False
     # An op on a list gives a view of each tensor in it.
     sources = arguments[slot] if isinstance(arguments[slot], list) else [arguments[slot]] * len(results)
-    given = results_of([next(each.arg for each in node.inputs if each.name == slot)])
-    if len(sources) != len(results) or not all(isinstance(each, Tensor) for each in sources) or not given[0].name:
+    if len(sources) != len(results) or not all(isinstance(each, Tensor) for each in sources):
         return False
-    source = frame.meta(given[0].name)
-    sharing = views.sharing_of(op, source, frame.meta(results[0].name), arguments)
+    sharing = views.sharing_of(op, _meta_of(frame, node, slot), frame.meta(results[0].name), arguments)
     if sharing is None:
         return False
     if sharing == "same":
         frame.values[results[0].name] = sources[0]
         return True
     if op == "as_strided.default":
-        arguments = _in_memory_order(frame, node, arguments)
+        arguments, _ = _in_memory_order(frame, node, arguments)
     desc = frame.op(f"aten.{op}", name_of(node), {slot: arguments[slot]} | arguments, [each.name for each in results])
     frame.writer.add(desc, needed="out" in arguments)  # which writes, and must be there to be refused
     for position, (result, tensor) in enumerate(zip(results, sources, strict=True)):
@@ -113,7 +111,7 @@ def _call_view(frame: Frame, node: Node, op: str, arguments: dict[str, Any], res
 def _call_in_place(frame: Frame, node: Node, pure: str, arguments: dict[str, Any], results: list[Result]) -> None:
     target, name = arguments["self"], name_of(node)
     if pure.partition(".")[0] in views.CHANGE_VIEW and _call_view(frame, node, pure, arguments, results):
-        frame.values[results_of([node.inputs[0].arg])[0].name] = frame.values[results[0].name]
+        frame.values[_first_name(node, "self")] = frame.values[results[0].name]
         return
     if views.is_dropout(pure):
         arguments["input"] = arguments.pop("self")
@@ -124,25 +122,40 @@ def _call_in_place(frame: Frame, node: Node, pure: str, arguments: dict[str, Any
     frame.values |= {result.name: target for result in results}
 
 
-def _in_memory_order(frame: Frame, node: Node, arguments: dict[str, Any]) -> dict[str, Any]:
+def _in_memory_order(frame: Frame, node: Node, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[int]]:
     """Our `as_strided` counts in a contiguous tensor, and torch's in whatever storage its argument had."""
-    meta = frame.meta(results_of([node.inputs[0].arg])[0].name)
-    order, offset = views.memory_order(meta), arguments.get("storage_offset")
-    if order is None or (offset is not None and meta.storage_offset.as_int is None):
+    meta, offset = _meta_of(frame, node, "self"), arguments.get("storage_offset")
+    order, start = views.memory_order(meta), meta.storage_offset.as_int
+    if order is None or (offset is not None and start is None):
         raise InvalidModel("its input has gaps or repeats in memory: make that contiguous first")
-    tensor = arguments.get("self")
-    ordered = frame.writer.derive(
-        "aten.permute.default", name_of(node), {"self": frame.variable(tensor)}, {"dims": tuple(order)}
-    )
     if offset is not None:
-        offset = Number("int64", formulas.applied("-", [as_number(offset).formula, (meta.storage_offset.as_int or 0,)]))
-    return arguments | {"self": Tensor(ordered, ""), "storage_offset": offset}
+        offset = Number("int64", formulas.applied("-", [as_number(offset).formula, (start or 0,)]))
+    return arguments | {"self": _permuted(frame, arguments.get("self"), order), "storage_offset": offset}, order
 
 
-def _as_strided_copy(frame: Frame, node: Node, arguments: dict[str, Any]) -> None:
-    _call_pure(
-        frame, node, "aten.as_strided.default", _in_memory_order(frame, node, arguments), results_of(node.outputs)
-    )
+def _permuted(frame: Frame, tensor: Any, order: list[int]) -> Tensor:
+    if not isinstance(tensor, Tensor):
+        raise InvalidModel("expected a tensor")
+    inputs: Inputs = {"self": frame.variable(tensor)}
+    return Tensor(frame.writer.derive("aten.permute.default", "permute", inputs, {"dims": tuple(order)}), tensor.dtype)
+
+
+def _strided_copy(frame: Frame, node: Node, arguments: dict[str, Any]) -> None:
+    (arguments, order), results = _in_memory_order(frame, node, arguments), results_of(node.outputs)
+    _call_pure(frame, node, node.target.removeprefix("torch.ops."), arguments, results)
+    if "scatter" in node.target:
+        back = sorted(range(len(order)), key=order.__getitem__)
+        frame.values |= {each.name: _permuted(frame, frame.named(each.name), back) for each in results}
+
+
+def _first_name(node: Node, slot: str) -> str:
+    """Of the value in that slot, or the first of a list."""
+    given = results_of([each.arg for each in node.inputs if each.name == slot])
+    return given[0].name if given else ""
+
+
+def _meta_of(frame: Frame, node: Node, slot: str) -> TensorMeta:
+    return frame.meta(_first_name(node, slot))
 
 
 def _size(frame: Frame, node: Node, arguments: dict[str, Any]) -> None:
@@ -209,9 +222,9 @@ _SPECIAL = {
     "_assert_scalar.default": _assert,
     "_assert_tensor_metadata.default": _nothing,  # dtypes follow from those of the inputs, which are checked
     "_print.default": _nothing,
-    "as_strided_copy.default": _as_strided_copy,
     "lstm.input": _lstm,
     "sym_size.int": _size,
+    **dict.fromkeys(("as_strided_copy.default", "as_strided_scatter.default"), _strided_copy),
     **dict.fromkeys(("sym_stride.int", "sym_storage_offset.default"), _recorded_number),
     **dict.fromkeys(("sym_constrain_range.default", "sym_constrain_range_for_size.default"), _constrain),
     **dict.fromkeys(("batch_norm.default", "instance_norm.default", "_native_batch_norm_legit.default"), _norm),

@@ -33,7 +33,10 @@ def convert(frame: Frame, given: Sequence[Any]) -> list[Any]:
             raise
         except InvalidModel as error:
             raise _Located(f"{node.target.removeprefix('torch.ops.')} (node {name_of(node)!r}): {error}") from error
-    return [frame.value(each) for each in frame.graph.outputs]
+    try:
+        return [frame.value(each) for each in frame.graph.outputs]
+    except Unreadable as error:
+        raise InvalidModel("a graph has an output of a kind that is not supported") from error
 
 
 def _convert_node(frame: Frame, node: Node) -> None:

@@ -37,7 +37,7 @@ def by_usual_name(op: Any, **given: Any) -> Any:
 
 @kernel_of("cat concat concatenate")
 def cat(_: Any, tensors: list[Tensor], dim: int) -> Tensor:
-    """torch skips an empty vector whatever the others' rank, and caches start out as one. A stack of them is no vector."""
+    """torch skips an empty vector, which caches start out as, whatever the others' rank. Under vmap it would not."""
     kept = [each for each in tensors if each.ndim != 1 or not isinstance(each.shape[0], int) or each.shape[0]]
     if len(kept) in (0, len(tensors)):
         return torch.cat(tensors, dim)

@@ -77,23 +77,32 @@ def empty_like(
 
 
 @kernel_of("as_strided as_strided_copy")
-def as_strided(_: Any, self: Tensor, size: list[int], stride: list[int], storage_offset: int | None) -> Tensor:
-    """As if `self` were contiguous, and alone in its storage."""
+def as_strided(_: Any, self: Tensor, **window: Any) -> Tensor:
+    places = _strided_places(self, **window)
+    return self.flatten().index_select(0, places.flatten()).reshape(places.shape)
+
+
+@kernel_of("as_strided_scatter")
+def as_strided_scatter(_: Any, self: Tensor, src: Tensor, **window: Any) -> Tensor:
+    places = _strided_places(self, **window)
+    expect(src.shape == places.shape, "values with the shape of the view", src.shape, src)
+    return self.flatten().scatter(0, places.flatten(), src.flatten().to(self.dtype)).reshape(self.shape)
+
+
+def _strided_places(x: Tensor, size: list[int], stride: list[int], storage_offset: int | None) -> Tensor:
+    """As if `x` were contiguous, and alone in its storage."""
     start = storage_offset or 0
     expect(len(size) == len(stride), "one stride for each size", (size, stride))
-    expect(
-        all(each >= 0 for each in (*size, *stride, start)), "no negative size, stride or offset", (size, stride, start)
-    )
+    numbers = (*size, *stride, start)
+    expect(all(each >= 0 for each in numbers), "no negative size, stride or offset", numbers)
     if math.prod(size) == 0:
-        return self.new_zeros(size)
+        return x.new_zeros(size, dtype=torch.int64)
     last = start + sum((count - 1) * step for count, step in zip(size, stride, strict=True))
-    expect(
-        last < self.numel(), f"a view within the tensor's {self.numel()} elements", f"one up to element {last}", self
-    )
-    index = torch.full((), start, device=self.device, dtype=torch.int64)
+    expect(last < x.numel(), f"a view within the tensor's {x.numel()} elements", f"one up to element {last}", x)
+    places = x.new_full((), start, dtype=torch.int64)
     for count, step in zip(size, stride, strict=True):
-        index = index[..., None] + torch.arange(count, device=self.device) * step
-    return self.flatten().index_select(0, index.flatten()).reshape(size)
+        places = places[..., None] + torch.arange(count, device=x.device) * step
+    return places
 
 
 @aten.op("fill_diagonal.default")
