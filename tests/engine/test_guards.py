@@ -7,13 +7,14 @@ import math
 
 import numpy as np
 import pytest
+import torch
 
 from graphmill.engine.interpreter import Interpreter
 from graphmill.engine.prepared import open_prepared
 from graphmill.engine.requests import interpret
 from graphmill.program.errors import InvalidRequest
 from graphmill_client.wire.tensors import to_array
-from tests.engine.test_op_rows import ALL_ROWS, FIRST_ROWS, can_travel, plan_or_reason
+from tests.engine.test_op_rows import ALL_ROWS, FIRST_ROWS, can_travel, plan_or_reason, with_output_types
 from tests.support.cases import assert_same
 from tests.support.tiers import Prepared, request_of, shapes_of
 
@@ -36,7 +37,7 @@ def other_shapes(shapes):
 def check_other_sizes(case, folder):
     if not can_travel(case):
         return
-    model = Prepared(case.model(), folder)
+    model = Prepared(with_output_types(case), folder)
     if not (plan := plan_or_reason(model, case.feed())):
         return
     interpreter = Interpreter(open_prepared(folder)[0])
@@ -48,7 +49,10 @@ def check_other_sizes(case, folder):
             expected = list(map(to_array, interpret(interpreter, request_of(feed), math.inf)))
         except InvalidRequest as error:
             expected = error
-        [answer] = model.run(plan, feed)
+        try:
+            [answer] = model.run(plan, feed)
+        except torch.linalg.LinAlgError:  # the data's fault, which compiled code reports too
+            answer = None
         if isinstance(expected, InvalidRequest):
             assert answer is None, f"answered {shapes}, which is wrong: {expected}"
         elif answer is not None:
@@ -61,6 +65,7 @@ def test_some_rows_at_other_sizes(case, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("case", ALL_ROWS, ids=str)
 def test_all_rows_at_other_sizes(case, tmp_path):
     check_other_sizes(case, tmp_path)

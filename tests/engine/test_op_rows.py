@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from graphmill.ops.registry import find_op, registry
-from graphmill.program.descs import Block, Model, Program
+from graphmill.program.descs import Block, Model, Program, VarDesc
 from graphmill_client.wire.datatypes import BY_NUMPY
 from tests.support.cases import assert_same, interpret
 from tests.support.tiers import NoPlan, Prepared
@@ -49,11 +49,27 @@ def plan_or_reason(model, feed, **order):
         return None
 
 
+def with_output_types(case):
+    """A row leaves every size open, so an upload could not find sizes to try it on and learn those types."""
+    model = case.model()
+    main, *others = model.program.blocks
+    typed = {var.name for var in main.vars if var.dtype}
+    outputs = {
+        name: VarDesc(name, BY_NUMPY[np.asarray(array).dtype].name)
+        for name, array in zip(model.program.outputs, case.oracle(case), strict=True)
+        if name not in typed
+    }
+    main = msgspec.structs.replace(
+        main, vars=(*(var for var in main.vars if var.name not in outputs), *outputs.values())
+    )
+    return model._replace(program=msgspec.structs.replace(model.program, blocks=(main, *others)))
+
+
 def check_row(case, folder, device):
     if not can_travel(case):
         return
     feed, expected = case.feed(), case.oracle(case)
-    model = Prepared(case.model(), folder, device)
+    model = Prepared(with_output_types(case), folder, device)
     if plan := plan_or_reason(model, feed):
         assert_same(model.run(plan, feed)[0], expected)
         other = variation(feed)

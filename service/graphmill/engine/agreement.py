@@ -64,7 +64,7 @@ def _within_spread(got: RawTensor, expected: RawTensor, nudged: Sequence[RawTens
     if (got.datatype, got.shape) != (expected.datatype, expected.shape) or got.datatype == "BYTES":
         return False
     distances = [_distances(each, expected) for each in nudged if each.shape == expected.shape]
-    spread = np.max([each for each in distances if np.isfinite(each).all()] or [0], 0)
+    spread = np.max([each for each in distances if np.isfinite(each).all()] or [np.zeros(1)], 0)
     return bool(np.all(spread > 0) and np.all(_distances(got, expected) <= SPREAD_MARGIN * spread))
 
 

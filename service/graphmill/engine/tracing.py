@@ -23,6 +23,7 @@ from graphmill.engine.binding import Step
 from graphmill.engine.interpreter import HOST, MAX_HOST_ELEMENTS, Interpreter, Run
 from graphmill.engine.moving import move_objects
 from graphmill.engine.symbolic import NEEDS_DATA, Symbols, example_of, is_fake, is_symbolic, untraced
+from graphmill.engine.unchecked import guard_sizes
 from graphmill.ops.checks import deferring_faults
 from graphmill.ops.coded import Coded, Vocabulary, coding_strings, encode
 from graphmill.ops.fusing import fusing
@@ -115,6 +116,7 @@ def trace_program(
     for node in traced.graph.nodes:
         if isinstance(node.target, torch._ops.OpOverload):
             refuse_unsafe(node.target, node.args, node.kwargs)
+            guard_sizes(node, symbols)
     return traced
 
 
