@@ -91,7 +91,7 @@ def test_every_code_casts_to_every_type(code):
         check(row("Cast", [numbers(code, 64)], {"to": target}, oracle))
 
 
-@pytest.mark.parametrize(("code", "source"), itertools.product(FLOATS, "efd"))
+@pytest.mark.parametrize(("code", "source"), list(itertools.product(FLOATS, "efd")))
 def test_floats_round_to_even_and_saturate(code, source):
     ties = (np.arange(-1100, 1100) / 32).astype(source)
     values = np.concatenate([ties, ties * 1.001, ties * 0.999, np.array([np.inf, -np.inf, np.nan], source)])

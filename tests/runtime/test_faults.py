@@ -69,11 +69,11 @@ def test_a_request_that_is_caught_twice_fails_and_its_neighbours_do_not(server):
         worker.kill()
         worker = restarted(server, "worker", worker)
     wait_until_busy(worker)
+    assert neighbour.result() == 7
     assert not poison.done()
     worker.kill()
     assert poison.result().status_code == 500
     assert "crashed twice" in poison.result().json()["error"]
-    assert neighbour.result() == 7
 
 
 def test_a_killed_front_end_is_replaced_and_its_counts_are_kept(server):

@@ -15,6 +15,7 @@ from tests.support.workloads import (
     counter,
     in_background,
     is_loaded,
+    large_adder,
     mapped_by_workers,
     wait_until_busy,
 )
@@ -40,7 +41,7 @@ def test_models_survive_kill_9_and_a_damaged_cache(tmp_path):
         wait_for(lambda: not any(map(is_running, children)))
 
         stored = adder(1234).graph.initializer[0].raw_data
-        for weights in server.data_dir.glob("cache/*/*.safetensors"):
+        for weights in server.data_dir.glob("cache/*/weights.bin"):
             if stored in weights.read_bytes():
                 weights.write_bytes(weights.read_bytes().replace(stored, bytes(4)))
                 stored = b"no other"
@@ -125,7 +126,7 @@ def test_a_replaced_version_leaves_memory_unless_it_is_asked_for(server):
     name = "runtime-replaced"
 
     def upload(amount):
-        content = server.upload(name, adder(amount)).json()["content"]
+        content = server.upload(name, large_adder(amount)).json()["content"]
         assert (add(server, name, 0), mapped_by_workers(server, content)) == (amount, True)
         return content
 

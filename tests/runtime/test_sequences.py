@@ -118,7 +118,9 @@ def test_a_replaced_version_stays_for_its_open_sequences(served):
 def test_open_sequences_do_not_keep_a_deleted_model_in_memory(served):
     program = json.loads(digits())
     del program["blocks"][0]["vars"][2]["data"]
-    files = {"p.json": json.dumps(program).encode(), "p.safetensors": safetensors.numpy.save({"base": np.array(100)})}
+    program["blocks"][0]["vars"].append({"name": "ballast"})  # only large weights are mapped
+    weights = safetensors.numpy.save({"base": np.array(100), "ballast": np.zeros(1 << 18)})
+    files = {"p.json": json.dumps(program).encode(), "p.safetensors": weights}
     content = served.upload("deleted", files).json()["content"]
     assert ask(served, 60, 7, "deleted", start=True) == 101
     assert mapped_by_workers(served, content)

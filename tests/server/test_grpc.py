@@ -111,6 +111,8 @@ def test_reflection_describes_messages_as_triton_does(channel):
 
     def compare(ours, theirs):
         for field in ours.fields if theirs.fields else ():
+            if field.full_name == "inference.ModelMetadataResponse.properties":
+                continue  # the protocol has it, and Triton does not
             twin = theirs.fields_by_number[field.number]
             assert (field.name, field.type, field.is_repeated) == (twin.name, twin.type, twin.is_repeated)
             if field.message_type:

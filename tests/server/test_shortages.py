@@ -1,14 +1,12 @@
 """A full disk or memory is neither the upload's fault nor a 500. Every write to /dev/full fails as on a full disk."""
 
 import asyncio
-import errno
-import resource
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-import safetensors.numpy
 
+from graphmill.engine.weight_files import WEIGHTS_FILE
 from graphmill.program.errors import TooLarge, Unavailable
 from graphmill.runtime import builder
 from graphmill.runtime.messages import ReadUpload
@@ -16,7 +14,8 @@ from graphmill.runtime.rpc import Failure
 from graphmill.server.errors import as_public
 from graphmill.server.uploads import Upload
 from graphmill.settings import Settings
-from tests.server.models import NEGATE, parse, tensor
+from tests.server.models import parse, tensor
+from tests.support.workloads import adder
 
 
 @pytest.mark.parametrize(("more", "kind"), [(1 << 18, Unavailable), (1 << 21, TooLarge)])
@@ -37,21 +36,10 @@ def test_a_full_disk_while_an_upload_arrives(tmp_path, monkeypatch, more, kind):
 
 
 def test_a_full_disk_while_weights_are_saved(tmp_path, monkeypatch):
-    """A limit on a file's size gives safetensors' real error, with another code than a full disk's."""
-    monkeypatch.setattr("errno.ENOSPC", errno.EFBIG)
     monkeypatch.setattr("torch.set_num_threads", lambda _: None)
-    (model := tmp_path / "model").write_bytes(NEGATE.SerializeToString())
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-
-    def save_file(*arguments, real=safetensors.numpy.save_file):
-        resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
-        try:
-            real(*arguments)
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-
-    monkeypatch.setattr(safetensors.numpy, "save_file", save_file)
-    with pytest.raises(safetensors.SafetensorError) as caught:
+    (model := tmp_path / "model").write_bytes(adder(1).SerializeToString())
+    (tmp_path / WEIGHTS_FILE).symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space") as caught:
         builder._perform(ReadUpload({"model": str(model)}, str(tmp_path), str(tmp_path)))
     assert Failure.of(caught.value) == Failure("Unavailable", "the server's disk is full")
 

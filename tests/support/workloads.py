@@ -25,6 +25,15 @@ def adder(amount):
     return model
 
 
+def large_adder(amount):
+    """Its weights are large enough to be mapped, which shows from outside whether a worker holds them."""
+    model = onnx.parser.parse_model(
+        f"{HEADER} adder (float[N] x) => (float[N] y) {{ amount = ReduceMax(amounts)  y = Add(x, amount) }}"
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.full(1 << 18, amount, np.float32), "amounts"))
+    return model
+
+
 def counter():
     """y = x, by counting to it, so that x sets how long a run takes."""
     return onnx.parser.parse_model(f"""{HEADER}

@@ -31,6 +31,8 @@ INLINE_SECONDS = 5e-4
 INLINE_LIMIT_SECONDS = 0.05
 # How long the socket thread runs models before it looks at its sockets again.
 TURN_SECONDS = 2e-3
+# Requests that were caught in a crash take turns, to find the one to blame. A long one does not hold up the rest.
+ALONE_SECONDS = 2.0
 
 type Group = tuple[Route, str, int]  # with the model and version that it is counted under
 type Outcome = list[RawTensor] | Failure
@@ -136,7 +138,9 @@ class Scheduler:
         async with self._alone:
             job.channel.write([Answer(job.request.id, [], begun=True)])
             await asyncio.sleep(0.002)  # the loop writes at the end of a turn, and a crash must come after that
-            self._settle(group, await self.threads.once(lambda: _run(group[0], [job], self._max_run_seconds)))
+            running = spawn(self.threads.once(lambda: _run(group[0], [job], self._max_run_seconds)))
+            await asyncio.wait([running], timeout=ALONE_SECONDS)
+        self._settle(group, await running)
 
     def _settle(self, group: Group, run: _Run, inline: bool = False) -> None:
         _, model, version = group
