@@ -34,8 +34,9 @@ constraints: | $(BIN)/uv
 		--no-header --no-annotate >> .venv/constraints.txt
 	mv .venv/constraints.txt constraints.txt
 
+# Where Python may not write bytecode, each process would otherwise compile torch again.
 $(INSTALLED): pyproject.toml constraints.txt .python-version | $(BIN)/uv
-	$(BIN)/uv pip install --python $(BIN)/python --constraints constraints.txt --editable . --group dev
+	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraints constraints.txt --editable . --group dev
 	touch $@
 
 $(BIN)/uv: | $(BIN)/python$(PYTHON_VERSION)
