@@ -227,6 +227,16 @@ def check_export(estimator, goal, kind, folder, *, is_faithful):
     return None
 
 
+def test_a_forest_names_the_leaves_and_paths_that_it_takes():
+    from sklearn.ensemble import RandomForestClassifier
+
+    x, options = numbers(ROWS), {"decision_path": True, "decision_leaf": True, "zipmap": False}
+    forest = RandomForestClassifier(3, max_depth=4, random_state=0).fit(x, GOALS["three"](target(x)))
+    *_, paths, leaves = interpret(read_onnx(exporter("skl2onnx").to_onnx(forest, x[:1], options=options)), {"X": x})
+    assert leaves.tolist() == forest.apply(x).tolist()
+    assert [list(map(int, b"".join(row).decode())) for row in paths] == forest.decision_path(x)[0].toarray().tolist()
+
+
 def test_every_export_agrees_with_its_source_and_gets_a_plan(subtests, tmp_path):
     for name, (estimator, goal, kind) in models().items():
         with subtests.test(name), warnings.catch_warnings(action="ignore"):

@@ -8,6 +8,7 @@ import onnx.parser
 import pytest
 from onnx.numpy_helper import from_array
 
+import graphmill
 from graphmill.program.errors import GraphmillError, InvalidModel, InvalidRequest
 from tests.ops import test_trees
 from tests.support.cases import Case, Const, assert_same, bind_model, check, interpret, numpy, onnx_runtime, read_onnx
@@ -254,6 +255,35 @@ def test_damaged_attributes_are_refused_or_run():
             assert isinstance(error, InvalidModel) or "expected" in str(error), error  # noqa: PT017
         else:
             assert len(answers) == case.outputs
+
+
+def test_a_default_string_reaches_the_caller(tmp_path):
+    case = ml("LabelEncoder", np.array([1, 2]), version=2, keys_int64s=[1], values_strings=["a"], default_string="?")
+    onnx.save(case.onnx_model(), tmp_path / "model.onnx")
+    with graphmill.load(tmp_path / "model.onnx") as model:
+        assert model.run(case.feed())["out0"].tolist() == [b"a", b"?"]
+
+
+@pytest.mark.parametrize("after", [False, True], ids=["as the output", "before another op"])
+@pytest.mark.parametrize(
+    ("case", "columns"),
+    [(test_trees.regressor(test_trees.in_turn), 3), (test_trees.classifier(test_trees.one, [0, 1]), 2)],
+    ids=["regressor", "classifier"],
+)
+def test_trees_have_their_columns_whatever_the_exporter_declares(case, columns, after, tmp_path):
+    model = dataclasses.replace(case, version=1).onnx_model()
+    name = model.graph.output[-1].name
+    if after:
+        model.graph.node.append(onnx.helper.make_node("Neg", [name], [name := "negated"]))
+    model.graph.output[-1].CopyFrom(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None, 1]))
+    assert Prepared(model, tmp_path).signature.outputs[-1].shape == (-1, columns)
+
+
+def test_an_unknown_op_with_no_output_is_refused_by_name():
+    model = ml("Binarizer", (2, 3)).onnx_model()
+    model.graph.node.append(onnx.helper.make_node("Shrub", ["in0"], [], domain="ai.onnx.ml", n_targets=1))
+    with pytest.raises(InvalidModel, match=r"ai\.onnx\.ml\.Shrub"):
+        bind_model(read_onnx(model))
 
 
 PIPELINE = """<ir_version: 10, opset_import: ["": 20, "ai.onnx.ml": 3]>

@@ -100,6 +100,14 @@ def in_doubles(case, *names):
     return dataclasses.replace(case, inputs=[rows(dtype="f8")], attrs=attrs)
 
 
+def repeated(case):
+    """Every leaf has each of its weights again, doubled."""
+    again = {name: values * 2 for name, values in case.attrs.items() if name.startswith(("target_", "class_"))}
+    [name] = (name for name in again if name.endswith("_weights"))
+    again[name] = case.attrs[name] + [2 * each for each in case.attrs[name]]
+    return dataclasses.replace(case, attrs=case.attrs | again)
+
+
 def latest(dtype="f4", **changes):
     """Three trees: a comparison above two sets, a lone leaf, and one that shares a leaf with the first."""
     attrs = {
@@ -158,6 +166,7 @@ CASES = [
         for how in ("SUM", "AVERAGE", "MIN", "MAX")
     ),
     *(regressor(some, shape={"trees": 1}, post_transform=how) for how in ("SOFTMAX", "SOFTMAX_ZERO", "LOGISTIC")),
+    *map(repeated, (regressor(), regressor(aggregate_function="MAX"), regressor(every), classifier(one, [0, 1]))),
     regressor(share, n_targets=1, aggregate_function="AVERAGE", post_transform="PROBIT"),
     classifier(in_turn, [7, 3, 5], post_transform="SOFTMAX", base_values=[0.1, 0.2, 0.3]),
     classifier(every, ["a", "é", ""]),

@@ -157,6 +157,7 @@ def assert_same(got, expected):
         elif ours.dtype.name.startswith("float"):
             np.testing.assert_array_equal(ours.astype("f8"), theirs.astype("f8"))
         else:
+            assert ours.dtype != object or all(type(each) is bytes for each in ours.flat)
             np.testing.assert_array_equal(ours, theirs)
 
 

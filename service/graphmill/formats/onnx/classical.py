@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 import onnx
-from onnx import AttributeProto, GraphProto
+from onnx import AttributeProto, GraphProto, NodeProto, TensorProto
 
 from graphmill.formats.onnx.protos import graphs_within, nodes_within, text
 from graphmill.program.descs import UNKNOWN_SIZE, Program
@@ -27,7 +27,6 @@ _MODES = (
 def adapt(graph: GraphProto) -> GraphProto:
     """For a graph that has been checked: it is no longer valid ONNX afterwards."""
     _split_maps(graph)
-    _declare_targets(graph)
     for node in nodes_within(graph.node):
         if node.domain == DOMAIN and node.op_type != "FeatureVectorizer":
             for attribute in node.attribute:
@@ -59,17 +58,21 @@ def _split_maps(graph: GraphProto) -> None:
             node.input[:] = parts[node.input[0]]
 
 
-def _declare_targets(graph: GraphProto) -> None:
-    """skl2onnx declares one column for trees with several targets, which inference does not always correct."""
-    widths = {
-        node.output[0]: attribute.i
-        for node in graph.node
-        for attribute in node.attribute
-        if (node.domain, attribute.name) == (DOMAIN, "n_targets")
-    }
-    for output in graph.output:
-        if output.name in widths and len(sizes := output.type.tensor_type.shape.dim) == 2:
-            sizes[1].dim_value = widths[output.name]
+def declare_scores(graph: GraphProto) -> None:
+    """Inference has no rule for the first version of the tree ops, and exporters often declare one column for them."""
+    outputs = {each.name: each for each in graph.output}
+    for node in graph.node:
+        if (width := _score_columns(node)) > 0 and node.output and (name := node.output[-1]):
+            value = outputs.get(name) or graph.value_info.add(name=text(name))
+            kind = value.type.tensor_type.elem_type or TensorProto.FLOAT
+            value.type.CopyFrom(onnx.helper.make_tensor_type_proto(kind, [None, width]))
+
+
+def _score_columns(node: NodeProto) -> int:
+    if node.domain != DOMAIN or node.op_type not in ("TreeEnsembleRegressor", "TreeEnsembleClassifier"):
+        return 0
+    named = ("n_targets", "classlabels_int64s", "classlabels_strings")
+    return max((each.i or len(each.ints or each.strings) for each in node.attribute if each.name in named), default=0)
 
 
 def _pack(attribute: AttributeProto) -> None:

@@ -6,6 +6,7 @@ import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto
 from onnx.defs import OpSchema
 
+from graphmill.formats.onnx.classical import declare_scores
 from graphmill.formats.onnx.protos import (
     LIBRARY_ERRORS,
     graphs_within,
@@ -40,6 +41,7 @@ def inferred(model: ModelProto) -> GraphProto:
     for node in nodes:
         for inner in subgraphs(node):
             _forget_shapes(inner, inputs_kept=node.op_type == "Loop")  # a body chooses the rank of its counter
+    declare_scores(model.graph)
     model.ir_version = onnx.IR_VERSION  # before version 4, an initializer counted only if it was also an input
     try:
         graph = model.graph if len(declared) * len(nodes) > MOST_NAMES_COPIED else _infer(model).graph

@@ -19,18 +19,19 @@ type Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 _ENCODED_DTYPES = ("object", "int16", "int32", "int64", "float32", "float64")
 
 
+def _text(string: str) -> Strings:
+    """As an object, since NumPy's own strings drop their trailing zero bytes."""
+    return np.array(string.encode(), object)
+
+
 class Dictionary:
     def __init__(self, keys: Array, values: Array, default: object, repeated: Literal["first", "last"]) -> None:
         expect(len(keys) == len(values), f"a value for each of the {len(keys)} keys", len(values))
         self.keys = Keys(keys, repeated=repeated)
-        self.values = Choices(np.append(values, np.array([default]).astype(values.dtype)))
+        self.values = Choices(np.append(values, np.asarray(default).astype(values.dtype)))
 
     def __call__(self, x: Tensor | Strings | Coded, device: torch.device) -> Tensor | Strings | Coded:
         return self.values[self.keys.find(x, device)]
-
-
-def _text(string: str) -> Strings:
-    return np.array(string.encode(), object)
 
 
 @ml.op()

@@ -124,8 +124,10 @@ def _weights_by_id(
     expect_length(len(values), **{f"{kind}_treeids": trees, f"{kind}_nodeids": ids, f"{kind}_ids": targets})
     expect_below(count, **{f"{kind}_ids": targets})
     positions = index.find(trees, ids, f"{kind}_nodeids")
-    on_leaf = nodes.modes[positions] == Mode.LEAF  # old exporters gave branches weights too
-    return Weights(positions[on_leaf], targets[on_leaf], values[on_leaf])
+    kept = np.flatnonzero(nodes.modes[positions] == Mode.LEAF)  # old exporters gave branches weights too
+    if count == 1:  # ONNX Runtime then reads only a leaf's first weight, and skl2onnx repeats some
+        kept = kept[np.unique(positions[kept], return_index=True)[1]]
+    return Weights(positions[kept], targets[kept], values[kept])
 
 
 @ml.op()
