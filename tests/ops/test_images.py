@@ -71,6 +71,16 @@ def test_a_small_file_cannot_ask_for_a_huge_image(side):
         check(row(png(side, side)))
 
 
+def test_a_small_file_cannot_ask_for_endless_passes():
+    flat = np.full((16, 16, 1), 200, "u1")
+    content = saved("JPEG", flat[..., 0], progressive=True, comment=b"\xff\xd9" + b"\xff\xda\0\2" * 600)
+    last_scan = content[content.rindex(b"\xff\xda") : -2]
+    check(row(content + last_scan * 600, flat, pixel_format="Grayscale"))
+    for tables in (b"", b"\xff\xd8\xff\xd9"):
+        with pytest.raises(InvalidRequest, match="expected an image of at most 500 scans"):
+            check(row(tables + content[:-2] + last_scan * 600 + content[-2:]))
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("rounds", [30, pytest.param(1000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("format", FORMATS)
