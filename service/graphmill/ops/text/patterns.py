@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import Mismatch, expect
-from graphmill.ops.onnx.strings import MAX_STRINGS
+from graphmill.ops.onnx.strings import MAX_STRINGS, texts_of
 from graphmill.ops.registry import microsoft, onnx
 from graphmill.ops.schema import EMPTY, Device
 from graphmill.ops.values import Strings
@@ -39,12 +39,6 @@ def _compiled(pattern: bytes, *, longest: bool) -> Any:
         raise Mismatch("a regular expression that RE2 accepts", repr(reason)) from error
 
 
-def _texts(x: Strings) -> list[bytes]:
-    expect(isinstance(x, np.ndarray), "strings", "another kind of value", x)
-    texts: list[bytes] = x.ravel().tolist()
-    return texts
-
-
 @onnx.op(since=20)
 class RegexFullMatch:
     """Whether the pattern matches the whole of each string."""
@@ -53,7 +47,7 @@ class RegexFullMatch:
         self.pattern = _compiled(pattern.encode(), longest=False)
 
     def __call__(self, X: Strings, *, device: Device) -> Tensor:
-        matches = [self.pattern.fullmatch(text) is not None for text in _texts(X)]
+        matches = [self.pattern.fullmatch(text) is not None for text in texts_of(X)]
         return torch.tensor(matches, dtype=torch.bool, device=device).reshape(X.shape)
 
 
@@ -86,7 +80,7 @@ class Tokenizer:
                 self.tokens = runs if mincharnum == 1 else lambda text: list(filter(self._is_long, runs(text)))
 
     def __call__(self, X: Strings) -> Strings:
-        texts = _texts(X)
+        texts = texts_of(X)
         expect(X.ndim in (1, 2), "shape [C] or [N, C]", list(X.shape), X)
         if not texts:
             return np.empty((*X.shape[:-1], 0), object)
