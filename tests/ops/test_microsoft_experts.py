@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -28,6 +30,10 @@ def quantized(tokens, bits=4, block=None, zeros=False, shares=None, **attrs):
         zero_points.append(Const(codes("u1", *shape[:-1], -(-shape[-1] * bits // 8))) if zeros else None)
     inputs += [None, None, None, *zero_points, None, shares]
     return row("QMoE", inputs, k=2, expert_weight_bits=bits, block_size=block, **SWIGLU, **attrs)
+
+
+def edited(case, **attrs):
+    return dataclasses.replace(case, attrs=case.attrs | attrs)
 
 
 def top_two(logits):
@@ -108,6 +114,7 @@ REFUSALS = [
     (quantized(1, quant_type="fp4"), "'quant_type': Invalid enum value 'fp4'"),
     (quantized(1, weights_prepacked=1), "'weights_prepacked': Invalid enum value 1"),
     (quantized(1, fc1_expert_weight_bits=8), "128 rows of 32 weights of 8 bits"),
+    (edited(quantized(1, block=16), block_size=24), "2 whole blocks of 24 features, got 32"),
     (experts(2, logits=(2, 5)), "expected 5 matrices"),
 ]
 

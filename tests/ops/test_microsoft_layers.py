@@ -29,6 +29,11 @@ def silu(x):
     return x * sigmoid(x)
 
 
+def gemma_rotary(angles, q, q_rot, k, k_rot):
+    cos, sin = np.cos(angles)[:, None], np.sin(angles)[:, None]
+    return q * cos + q_rot * sin, k * cos + k_rot * sin
+
+
 def nhwc_conv(case):
     [y] = twin("Conv", case.attrs, lambda x, w, b: (np.moveaxis(x, -1, 1), np.moveaxis(w, -1, 1), b))(case)
     return [np.moveaxis(y, 1, -1)]
@@ -50,6 +55,20 @@ CASES = declared(
     row("FastGelu", [X, VECTOR]),
     row("QuickGelu", [X]),
     row("QuickGelu", [X], alpha=1.0),
+    row("ScaledSiLU", [X], alpha=0.25),
+    in_half(row("ScaledSiLU", [X, Const(np.float32(-3))], alpha=0.25)),
+    row("SwiGLU", [X], oracle=numpy(lambda x: silu(x[..., :4]) * x[..., 4:])),
+    row(
+        "SwiGLU",
+        [X, X],
+        activation_alpha=2.0,
+        activation_beta=1.0,
+        limit=0.5,
+        round_activation=1,
+        oracle=numpy(lambda gate, up: silu(2 * gate.clip(max=0.5)) / 2 * (up.clip(-0.5, 0.5) + 1)),
+    ),
+    row("GemmaRotaryEmbedding", [X, *[(2, 4, 3, 8)] * 2, *[(2, 1, 3, 8)] * 2], 2, oracle=numpy(gemma_rotary)),
+    *(Case(f"onnx.Memcpy{way}Host", [X], oracle=numpy(lambda x: x)) for way in ("From", "To")),
     row("BiasSplitGelu", [X, VECTOR], oracle=numpy(lambda x, bias: (x + bias)[..., :4] * gelu(x + bias)[..., 4:])),
     row("BiasAdd", [X, VECTOR, X], oracle=numpy(lambda x, bias, skip: x + bias + skip)),
     row("BiasSoftmax", [X, (2, 1, 8)], axis=2, is_inner_broadcast=1, oracle=numpy(lambda x, b: softmax(x + b))),

@@ -10,6 +10,8 @@ from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core import activations
 from graphmill.ops.core.activations import gelu, swish
 from graphmill.ops.core.operands import expect_shape
+from graphmill.ops.core.precision import at_least_float32
+from graphmill.ops.core.quantization import single
 from graphmill.ops.registry import microsoft
 from graphmill.ops.widening import on_floats
 
@@ -89,6 +91,35 @@ def fast_gelu(X: Tensor, bias: Tensor | None = None) -> Tensor:
 def quick_gelu(X: Tensor, *, alpha: float = 1.702) -> Tensor:
     """`X * sigmoid(alpha * X)`."""
     return on_floats(lambda x: swish(x, alpha=alpha), X)
+
+
+@microsoft.op("ScaledSiLU")
+def scaled_silu(X: Tensor, scale: Tensor | None = None, *, alpha: float = 1.0) -> Tensor:
+    """SiLU of `X` times `scale`, or else `alpha`. Each step rounds to the dtype of `X`."""
+    z = (at_least_float32(X) * (alpha if scale is None else single(scale))).to(X.dtype)
+    return z * z.sigmoid()
+
+
+@microsoft.op("SwiGLU")
+def clamped_swiglu(
+    gate: Tensor,
+    up: Tensor | None = None,
+    *,
+    activation_alpha: float = 1.0,
+    activation_beta: float = 0.0,
+    limit: float = 0.0,
+    round_activation: bool = False,
+) -> Tensor:
+    """`Swish(gate) * (up + activation_beta)`, with both within a positive `limit`. `gate` may hold both, in halves."""
+    if up is None:
+        expect(gate.ndim > 0 and gate.shape[-1] % 2 == 0, "an even number of features", gate.shape, gate)
+        gate, up = gate.chunk(2, -1)
+    expect_shape(up, *gate.shape)
+    x, linear = at_least_float32(gate), at_least_float32(up)
+    if limit > 0:
+        x, linear = x.clamp(max=limit), linear.clamp(-limit, limit)
+    opening = swish(x, alpha=activation_alpha)
+    return ((opening.to(gate.dtype) if round_activation else opening) * (linear + activation_beta)).to(gate.dtype)
 
 
 @microsoft.op("BiasSplitGelu")

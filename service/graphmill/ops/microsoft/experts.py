@@ -149,7 +149,8 @@ def quantized_mixture_of_experts(
     def projection(
         weights: Tensor, scales: Tensor | None, zero_points: Tensor | None, bias: Tensor | None, own_bits: int | None
     ) -> _Projection:
-        return _biased(_packed_projection(weights, scales, zero_points, own_bits or expert_weight_bits), bias, weights)
+        bits = own_bits or expert_weight_bits
+        return _biased(_packed_projection(weights, scales, zero_points, bits, block_size), bias, weights)
 
     third = fc3_scales, fc3_zero_points, fc3_experts_bias, fc3_expert_weight_bits
     limit = math.inf if swiglu_limit is None else swiglu_limit
@@ -200,7 +201,9 @@ def _biased(project: _Projection, bias: Tensor | None, weights: Tensor) -> _Proj
     return lambda x, expert: project(x, expert) + _of(bias, expert)
 
 
-def _packed_projection(weights: Tensor, scales: Tensor | None, zero_points: Tensor | None, bits: int) -> _Projection:
+def _packed_projection(
+    weights: Tensor, scales: Tensor | None, zero_points: Tensor | None, bits: int, block_size: int
+) -> _Projection:
     if scales is None or scales.ndim not in (2, 3) or scales.shape[0] != weights.shape[0] or not scales.numel():
         raise Mismatch("scales for each expert's rows, or for blocks of them", "others", scales)
     rows, blocks = scales.shape[1], math.prod(scales.shape[2:])
@@ -209,6 +212,8 @@ def _packed_projection(weights: Tensor, scales: Tensor | None, zero_points: Tens
     def project(x: Tensor, expert: _Expert) -> Tensor:
         fits = weights.shape[1] * weights.shape[2] * 8 == rows * x.shape[1] * bits
         expect(fits, f"{rows} rows of {x.shape[1]} weights of {bits} bits", weights.shape, weights)
+        if block_size and blocks > 1:
+            expect(blocks * block_size == x.shape[1], f"{blocks} whole blocks of {block_size} features", x.shape[1])
         packed, factors, zeros = _of(weights, expert).reshape(rows, blocks, -1), _of(scales, expert), None
         if zero_points is not None:
             zeros = unpack_codes(_of(zero_points, expert), bits, scales.shape[-1]).reshape(rows, blocks).float()

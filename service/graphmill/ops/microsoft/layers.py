@@ -10,6 +10,7 @@ from graphmill.ops.core.arithmetic import scale
 from graphmill.ops.core.indexing import gather_nd
 from graphmill.ops.core.linear_algebra import matmul
 from graphmill.ops.core.operands import expect_shape
+from graphmill.ops.core.shapes import identity
 from graphmill.ops.core.windows import Count, Margin
 from graphmill.ops.microsoft.activations import FUSED, Fused, activate, fast_gelu
 from graphmill.ops.onnx.convolution import AutoPad, onnx_conv
@@ -17,13 +18,16 @@ from graphmill.ops.onnx.indexing import trilu
 from graphmill.ops.onnx.linear_algebra import onnx_gemm
 from graphmill.ops.onnx.pooling import onnx_max_pool
 from graphmill.ops.onnx.resampling import onnx_grid_sample_16
-from graphmill.ops.registry import microsoft
+from graphmill.ops.registry import microsoft, onnx
 from graphmill.ops.schema import OutputCount
 
 # ONNX Runtime had these before the standard did.
 microsoft.op("GatherND", moves=("x",))(gather_nd)
 microsoft.op("GridSample")(onnx_grid_sample_16)
 microsoft.op("Trilu", moves=("input",))(trilu)
+# A graph that was saved for a GPU has these where values cross to the host or back.
+onnx.op("MemcpyFromHost", moves=("x",))(identity)
+onnx.op("MemcpyToHost", moves=("x",))(identity)
 
 
 @microsoft.op("FusedMatMul")

@@ -69,6 +69,17 @@ def multimodal_rotary(
     return _laid_out_like(input, rotated(heads, cos, sin, interleaved))
 
 
+@microsoft.op("GemmaRotaryEmbedding")
+def gemma_rotary(emb: Tensor, q: Tensor, q_rot: Tensor, k: Tensor, k_rot: Tensor) -> tuple[Tensor, Tensor]:
+    """Queries and keys times the cosines of `emb`, plus their rotated copies times its sines."""
+    for heads, turned in ((q, q_rot), (k, k_rot)):
+        expect(heads.ndim == 4, "batch, head, position and feature axes", heads.shape, heads)
+        expect_shape(turned, *heads.shape)
+        expect_shape(emb, heads.shape[0], *heads.shape[2:])
+    cos, sin = emb.cos().to(q.dtype)[:, None], emb.sin().to(q.dtype)[:, None]
+    return q * cos + q_rot * sin, k * cos + k_rot * sin
+
+
 @microsoft.op("RelativePositionBias")
 def relative_position_bias(
     bias_table: Tensor, query_length: int, key_length: int, *, max_distance: Count, is_bidirectional: bool = False
