@@ -5,6 +5,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from graphmill.engine.prepared import save_prepared
+from graphmill.formats import read_upload
 from graphmill.formats.onnx.parsing import parse_model
 from graphmill.program.errors import InvalidModel, TooLarge
 from tests.support.cases import assert_same, bind_model, interpret
@@ -209,6 +210,24 @@ def test_external_data_at_an_offset(padding):
     model = read({"m": with_external_weight("w", offset=padding, length=400), "w": bytes(padding) + weight.tobytes()})
     assert model.weights["w"].flags.aligned
     assert_same(interpret(model, {"x": weight}), [2 * weight])
+
+
+def test_a_weight_above_2_gib(tmp_path):
+    model, rows = parse("g (int64[N] x) => (float[N, 4] y) { y = Gather(w, x) }"), (1 << 28) + 1
+    weight = model.graph.initializer.add(name="w", data_type=1, dims=[rows, 4], data_location=TensorProto.EXTERNAL)
+    weight.external_data.add(key="location", value="w")
+    (tmp_path / "m").write_bytes(as_content(model))
+    with (tmp_path / "w").open("wb") as file:  # all but the last row is a hole
+        file.seek((rows - 1) * 16)
+        file.write(np.arange(4, dtype="f4").tobytes())
+    model = read_upload({name: tmp_path / name for name in "mw"}, tmp_path)
+    assert interpret(model, {"x": np.array([5, -1])})[0].tolist() == [[0, 0, 0, 0], [0, 1, 2, 3]]
+
+
+def test_data_that_claims_to_be_in_the_model_is_read_from_there_alone():
+    model = with_external_weight("w", in_model=1, offset=0, length=400)
+    with pytest.raises(InvalidModel, match="ends at byte 400 of 'm'"):
+        read({"m": model, "w": bytes(400)})
 
 
 @pytest.mark.parametrize("raw", [True, False])
