@@ -102,7 +102,8 @@ def _shapes_at_any_size(interpreter: Interpreter, inputs: tuple[TensorSpec, ...]
         )
     except Exception:  # the shapes stay unknown
         return []
-    return [shape if len(shape) == len(other) else None for (_, shape), (_, other) in zip(large, small, strict=True)]
+    pairs = zip(large, small, strict=True)
+    return [shape if len(shape or ()) == len(other or ()) else None for (_, shape), (_, other) in pairs]
 
 
 def _traced(interpreter: Interpreter, inputs: tuple[TensorSpec, ...], shapes: list[list[int]]) -> Found:

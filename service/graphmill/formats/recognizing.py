@@ -73,7 +73,7 @@ def is_pt2(content: memoryview) -> bool:
 
 def zip_holds(content: memoryview, pattern: str) -> bool:
     """Whether a whole file is a zip with an entry of such a name."""
-    if content[:4] != b"PK\x03\x04":
+    if bytes(content[:4]) != b"PK\x03\x04":
         return False
     file = cast(IO[bytes], content.obj) if isinstance(content.obj, mmap.mmap) else io.BytesIO(content)
     try:

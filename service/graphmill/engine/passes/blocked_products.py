@@ -68,7 +68,7 @@ def _spell_out(graph: Graph, node: Node, stack: int) -> Node | None:
 def _tiled(rows: Tensor, words: Tensor) -> Tensor:
     """As [tiles, blocks, words or 1, lanes]: one vector then holds the same word of neighbouring rows."""
     padded = F.pad(rows.reshape(*words.shape[:2], -1), (0, 0, 0, 0, 0, -len(rows) % _LANES))
-    return padded.unflatten(0, (-1, _LANES)).movedim(1, -1).contiguous()
+    return torch.unflatten(padded, 0, (-1, _LANES)).movedim(1, -1).contiguous()
 
 
 def _unpacking_linear(

@@ -66,5 +66,5 @@ def _keys(tree: _Tree, module: GraphModule) -> list[str | int]:
         # A defaultdict, a dataclass with and without its fields that are None, and any other mapping.
         case {"dict_context": [*keys]} | [[*keys], [*_]] | [*keys]:
             if len(keys) == count and all(isinstance(key, str | int) for key in keys):
-                return keys
+                return [key if isinstance(key, int) else str(key) for key in keys]
     return list(range(count))

@@ -27,7 +27,7 @@ def dtype_named(code: int) -> str:
     return _DTYPES[code]
 
 
-class _Struct(msgspec.Struct, frozen=True, gc=False):
+class _Struct(msgspec.Struct, gc=False):
     pass
 
 

@@ -49,7 +49,7 @@ class Weights:
         self._archive = archive
         if f"data/weights/{model}.pt" in archive.entries:
             raise InvalidModel(f"{archive.name!r} {OLD_PT2}")
-        if "byteorder" in archive.entries and archive.read("byteorder") != b"little":
+        if "byteorder" in archive.entries and bytes(archive.read("byteorder")) != b"little":
             raise InvalidModel(f"{archive.name!r} was saved on a big-endian machine, which is not supported")
         self._payloads: dict[str, tuple[str, Payload]] = {}
         for kind in ("constants", "weights"):

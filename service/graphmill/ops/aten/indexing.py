@@ -37,7 +37,7 @@ def index_copy(_: Any, self: Tensor, dim: int, index: Tensor, source: Tensor) ->
     axis = valid_axis(dim, x.ndim)
     expect_shape(source, *x.shape[:axis], index.numel(), *x.shape[axis + 1 :])
     places = checked(index, x.shape[axis]).reshape(index.numel(), *[1] * (x.ndim - axis - 1))
-    return x.scatter(axis, places.expand(source.shape), source).reshape(self.shape)
+    return torch.scatter(x, axis, places.expand(source.shape), source).reshape(self.shape)
 
 
 @kernel_of("index_fill")

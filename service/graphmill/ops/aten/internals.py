@@ -52,7 +52,8 @@ def column_stack(_: Any, tensors: list[Tensor]) -> Tensor:
 
 @kernel_of("pad_sequence")
 def pad_sequence(_: Any, sequences: list[Tensor], batch_first: bool, padding_value: float, padding_side: str) -> Tensor:
-    longest, padded = functools.reduce(torch.sym_max, (each.shape[0] for each in sequences)), []
+    lengths: list[Any] = [each.shape[0] for each in sequences]
+    longest, padded = functools.reduce(torch.sym_max, lengths), []
     for each in sequences:
         filler = each.new_full((longest - each.shape[0], *each.shape[1:]), padding_value)
         padded.append(torch.cat({"left": [filler, each], "right": [each, filler]}[padding_side]))

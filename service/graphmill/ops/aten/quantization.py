@@ -87,7 +87,7 @@ def fake_quantize(
     elif axis is not None:
         scale, zero_point = _along(scale, self, axis), _along(zero_point, self, axis)
     steps = _quantized(at_least_float32(self), scale, zero_point, quant_min, quant_max)
-    return ((steps - zero_point) * scale).reshape(self.shape).to(self.dtype)
+    return torch.mul(steps - zero_point, scale).reshape(self.shape).to(self.dtype)
 
 
 def _affine(low: Tensor, high: Tensor, quant_min: float, quant_max: float, eps: float) -> tuple[Tensor, Tensor]:

@@ -82,6 +82,6 @@ def _recurrent(
     expect(len(params) == len(shapes) > 0, f"{len(shapes)} weights and biases", len(params))
     for weight, shape in zip(params, shapes, strict=True):
         expect_shape(weight, *shape)
-    state: Any = states if len(states) > 1 else states[0]
-    y, *last = op(x, state, params, has_biases, num_layers, dropout, train and dropout > 0, bidirectional, False)
+    first = states if len(states) > 1 else states[0]
+    y, *last = op(x, first, params, has_biases, num_layers, dropout, train and dropout > 0, bidirectional, False)
     return y.transpose(0, 1) if batch_first else y, *last

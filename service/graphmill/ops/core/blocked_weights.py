@@ -76,10 +76,11 @@ def _on_stacks(info: Any, axes: tuple[int | None, ...], *given: Any) -> tuple[Te
     if all(axis is None for axis in axes[1:]):
         return torch.ops.graphmill.blocked_linear(given[0].movedim(axes[0], 0), *given[1:]), 0
     # Each request has weights of its own, such as the expert that it was routed to.
-    x, packed, scales, zeros = (
+    stacked: list[Any] = [
         each if each is None else each.expand(info.batch_size, *each.shape) if axis is None else each.movedim(axis, 0)
         for each, axis in zip(tensors, axes, strict=False)
-    )
+    ]
+    x, packed, scales, zeros = stacked
     rows = packed.flatten(0, 1), scales.flatten(0, 1), None if zeros is None else zeros.flatten(0, 1)
     weights = expand_blocks(*rows, bits, levels).reshape(*packed.shape[:2], x.shape[-1])
     return (x.reshape(x.shape[0], -1, x.shape[-1]) @ weights.mT).reshape(*x.shape[:-1], packed.shape[1]), 0

@@ -83,7 +83,7 @@ class LabelEncoder:
         default_string: str = "_Unused",
         default_tensor: Array = EMPTY,
     ) -> None:
-        keys_floats, values_floats = keys_floats.astype("f4"), values_floats.astype("f4")  # type: ignore[assignment]
+        keys_floats, values_floats = keys_floats.astype("f4"), values_floats.astype("f4")
         keys = one_of(
             keys_int64s=keys_int64s, keys_floats=keys_floats, keys_strings=keys_strings, keys_tensor=keys_tensor
         )

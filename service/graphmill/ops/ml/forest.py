@@ -88,7 +88,7 @@ class Forest:
 
     def _scores(self, slots: Tensor) -> Tensor:
         if self.leaves is None:
-            weights, axis = self.weights[slots].unflatten(0, (self.groups, -1)), 1
+            weights, axis = torch.unflatten(self.weights[slots], 0, (self.groups, -1)), 1
         else:
             weights, axis = self.weights[self.leaves[slots]], 0
         if self.aggregate in ("MIN", "MAX"):

@@ -1,6 +1,6 @@
 """The ops that give or take a map. A map that comes in is two vectors, its keys and its values."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
 
 import msgspec
 import numpy as np
@@ -15,7 +15,8 @@ from graphmill.ops.schema import EMPTY, Array, Device, Ints
 from graphmill.ops.tables import one_of
 from graphmill.ops.values import Strings, from_numpy, to_numpy
 
-_FLOAT, _INT64 = 1, 7
+_FLOAT: Final = 1
+_INT64: Final = 7
 
 
 @ml.op()

@@ -50,9 +50,9 @@ class Kernel:
             x = x.clamp(-_FLOAT32_MAX, _FLOAT32_MAX)  # an infinity is far from every vector, and must not give NaN
         products = F.linear(x, self.weights.beside(x), self.bias.beside(x))
         if self.kind == "RBF":
-            return (products - self.gamma * x.square().sum(1, keepdim=True)).exp()
+            return torch.exp(products - self.gamma * x.square().sum(1, keepdim=True))
         if self.kind == "POLY":
-            return products**self.degree
+            return torch.pow(products, self.degree)
         return products.tanh() if self.kind == "SIGMOID" else products
 
 
@@ -165,7 +165,7 @@ class Duels:
     def by_class(self, wins: Tensor) -> Tensor:
         """From how far each pair's first class wins, to a matrix per row: how far class i wins against class j."""
         listed = torch.cat([wins, 1 - wins, torch.zeros_like(wins[:, :1])], 1)
-        return listed.index_select(1, self.places.beside(wins)).unflatten(1, (self.classes, self.classes))
+        return torch.unflatten(listed.index_select(1, self.places.beside(wins)), 1, (self.classes, self.classes))
 
 
 def coupled(wins: Tensor) -> Tensor:

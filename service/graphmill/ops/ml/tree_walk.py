@@ -37,9 +37,9 @@ class Walk:
         self.roots, self.places = Table(np.arange(len(roots))[:, None]), Table(np.argsort(by_depth))
 
         def by_slot(of_branches: Array, at_leaves: float, dtype: type) -> Array:
-            entries = np.full(len(nodes.modes), at_leaves, dtype)
+            entries: Array = np.full(len(nodes.modes), at_leaves, dtype)
             entries[branches] = of_branches
-            return entries[self.node_in]
+            return entries.take(self.node_in)
 
         first = by_slot(len(roots) + 2 * np.arange(len(branches)), -1, np.int64)
         first, column = np.where(first < 0, np.arange(len(first)), first), by_slot(tests.columns, 0, np.int64)

@@ -1,7 +1,7 @@
 """The three ops for tree ensembles. Each lays its nodes out in its own way, and `Forest` runs them all."""
 
 import math
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from torch import Tensor
@@ -18,16 +18,17 @@ from graphmill.ops.values import Strings
 _AGGREGATES: tuple[Aggregate, ...] = ("AVERAGE", "SUM", "MIN", "MAX")
 _TRANSFORMS: tuple[Transform, ...] = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
 
+type NodeArrays = tuple[Array, Ints, Floats, Array, Ints, Ints]
+
 
 def _with_leaves(
     leaves: int, modes: Array, features: Ints, values: Floats, nan_is_true: Array, if_true: Ints, if_false: Ints
-) -> tuple[Array, ...]:
+) -> NodeArrays:
     """The arrays of `Nodes`, with more leaves at the end, and after those the one that `Forest` fills gaps with."""
     added = len(modes) + np.arange(leaves + 1)
     tails = np.full(leaves + 1, Mode.LEAF, np.uint8), *(np.zeros(leaves + 1, bool),) * 3, added, added
-    return tuple(
-        map(np.concatenate, zip((modes, features, values, nan_is_true, if_true, if_false), tails, strict=True))
-    )
+    given = modes, features, values, nan_is_true, if_true, if_false
+    return cast("NodeArrays", tuple(map(np.concatenate, zip(given, tails, strict=True))))
 
 
 @ml.op(since=5)

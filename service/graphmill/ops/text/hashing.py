@@ -32,7 +32,7 @@ def murmur_hash3(X: Tensor | Strings, *, seed: int = 0, positive: bool = True, d
 def _of_text(text: bytes, seed: int) -> int:
     count = len(text) // 4
     state = _mixed(seed & _MASK, struct.unpack_from(f"<{count}I", text))
-    return _finished(state ^ _scrambled(int.from_bytes(text[4 * count :], "little")), len(text))
+    return int(_finished(state ^ _scrambled(int.from_bytes(text[4 * count :], "little")), len(text)))
 
 
 # These work alike on Python's integers and on int64 tensors, in whose low 32 bits they keep their words.
