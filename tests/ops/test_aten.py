@@ -3,6 +3,9 @@
 import dataclasses
 import itertools
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +18,7 @@ from graphmill.ops.aten import plain
 from graphmill.ops.aten.allowing import overloads_of
 from graphmill.ops.registry import find_op, registry
 from graphmill.ops.values import from_numpy
-from graphmill.program.errors import InvalidRequest
+from graphmill.program.errors import InvalidModel, InvalidRequest
 from tests.support.aten import Call, Calls, torch_op
 from tests.support.aten_samples import COMPLEX, HEADS, INTEGERS, MASK, PLACES, SAMPLES, floats, ints
 from tests.support.cases import Const, assert_same, bind_model, interpret
@@ -55,6 +58,10 @@ VARIANTS = [
     varied("embedding_bag.padding_idx", mode=0, per_sample_weights=floats(5), padding_idx=-1),
     varied("embedding_bag.default", mode=2, offsets=ints(0, 0, 3, 5), include_last_offset=True),
     varied("conv2d.default", input=floats(3, 5, 5), stride=[2]),
+    varied("conv1d.default", input=COMPLEX, weight=COMPLEX[None, :, 1:], bias=COMPLEX[0, :1], groups=1),
+    varied("hardtanh.default", self=INTEGERS + 2**40, min_val=0.0, max_val=2.0**40),
+    varied("_native_multi_head_attention.default", mask=np.eye(3, dtype=bool), mask_type=0, average_attn_weights=False),
+    varied("_transformer_encoder_layer_fwd.default", use_gelu=False, norm_first=False, mask=None, mask_type=None),
     varied("conv1d.padding", padding="valid", dilation=[2]),
     varied("conv_transpose1d.default", stride=[3], output_padding=[2], weight=floats(3, 2, 2), bias=None, groups=3),
     varied("convolution.default", transposed=False, weight=floats(4, 2, 2, 2), output_padding=[0, 0]),
@@ -68,6 +75,8 @@ VARIANTS = [
     varied("_fft_r2c.default", onesided=False),
     varied("scaled_dot_product_attention.default", key=floats(2, 1, 3, 4), value=floats(2, 1, 3, 2), enable_gqa=True),
     varied("lstm.input", hx=[floats(1, 5, 3), floats(1, 5, 3, seed=1)], batch_first=False),
+    varied("segment_reduce.default", reduce="max", lengths=None, offsets=ints(1, 1, 2)),
+    varied("segment_reduce.default", lengths=ints([1, 2], [3, 0], [0, 3]), axis=1, initial=2.0),
     varied("view.dtype", self=MASK.astype("u1"), dtype=torch.bool),
     varied("fill_diagonal.default", wrap=False),
     varied("index.Tensor", self=floats(3, 3, 2), indices=[MASK, ints(-1)]),
@@ -141,7 +150,7 @@ def test_every_op_of_the_decomposed_set_is_allowed_or_handled_by_the_reader():
     """
     from_file.default set_.source_Tensor set.source_Tensor resize_.default resize.default add_.Tensor add.out
     _reshape_alias.default _unsafe_masked_index.default _print.default save.default
-    _efficientzerotensor.default _sparse_coo_tensor_unsafe.default _pin_memory.default segment_reduce.default add.int
+    _efficientzerotensor.default _sparse_coo_tensor_unsafe.default _pin_memory.default add.int
     """.split(),  # noqa: SIM905
 )
 def test_ops_that_touch_files_or_raw_memory_do_not_exist(op):
@@ -198,6 +207,8 @@ BAD_DATA = [
     varied("embedding.default", indices=ints(0, 1, 2, 3, 0)),
     varied("embedding_bag.default", offsets=ints(0, 3, 2)),
     varied("_embedding_bag.default", offsets=ints(0, 2, 6)),
+    varied("embedding_renorm.default", indices=ints(0, 1, 2, 3, 0)),
+    varied("segment_reduce.default", lengths=ints(2, 2, 0)),
     varied("one_hot.default", self=ints(0, 1, 2, 4)),
     varied("max_unpool2d.default", indices=ints([[[0, 1, 9]]])),
     varied("nll_loss.default", target=ints(0, 3, 1)),
@@ -249,6 +260,8 @@ def test_bad_data_raises_a_plans_flag(tier, step, tmp_path, device):
         ("gru.input", {"input": floats(2, 5, 40)}, r"shape \[9, 40\]"),
         ("lstm.input", {"num_layers": 2}, r"shape \[2, 2, 3\]"),
         ("multinomial.default", {"self": 0 * X}, "weights with a finite sum above zero"),
+        ("im2col.default", {"padding": [2**31 - 1] * 2}, "a padded image of fewer than"),
+        ("binary_cross_entropy.default", {"target": floats(0, 3)}, r"shape \[3, 3\]"),
         ("bernoulli.default", {"self": X}, "a probability"),
     ],
 )
@@ -257,6 +270,32 @@ def test_arguments_that_a_kernel_would_trust_are_checked(op, arguments, message)
     case = Calls(op, [dataclasses.replace(varied(op, **arguments), reference=lambda **_: good.eager()[0])])
     with pytest.raises(InvalidRequest, match=f"expected {message}"):
         interpret(case.model(), case.feed())
+
+
+@pytest.mark.parametrize(
+    ("op", "arguments"),
+    [
+        ("grid_sampler.default", {"interpolation_mode": 3}),
+        ("grid_sampler_2d.default", {"padding_mode": -1}),
+        ("replication_pad2d.default", {"padding": [2**63 - 1] * 4}),
+        ("soft_margin_loss.default", {"reduction": 3}),
+        ("matrix_power.default", {"n": LOWEST}),
+        ("upsample_nearest2d.default", {"scales_w": 1e-300}),
+    ],
+)
+def test_attributes_that_a_kernel_would_trust_are_bounded(op, arguments):
+    good = BY_OP[f"aten.{op}"]
+    case = Calls(op, [dataclasses.replace(varied(op, **arguments), reference=lambda **_: good.eager()[0])])
+    with pytest.raises(InvalidModel, match=f"attribute '{next(iter(arguments))}': Expected"):
+        bind_model(case.model())
+
+
+@pytest.mark.slow
+def test_no_odd_argument_crashes_hangs_or_shows_unwritten_memory():
+    command = [sys.executable, "-m", "tests.support.aten_sweep", ".", "15"]
+    lines = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True).splitlines()
+    assert [line for line in lines if "FAULT" in line] == []
+    assert int(lines[-1].split()[0]) > 50_000
 
 
 def test_the_lowest_integer_over_minus_one_wraps():

@@ -17,11 +17,11 @@ def torch_op(name):
     return operator.attrgetter(name)(torch.ops)
 
 
-def _tensors(value):
+def as_tensors(value):
     value = value.value if isinstance(value, Const) else value
     if isinstance(value, np.ndarray):
         return torch.from_numpy(value.copy())
-    return list(map(_tensors, value)) if isinstance(value, list) else value
+    return list(map(as_tensors, value)) if isinstance(value, list) else value
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Call:
 
     def eager(self):
         """torch's own results, and the tensors that it was given."""
-        given = {name: _tensors(value) for name, value in self.arguments.items()}
+        given = {name: as_tensors(value) for name, value in self.arguments.items()}
         if self.reference:
             result = self.reference(**given)
         else:

@@ -33,6 +33,16 @@ SORTED = Const(np.array([-1, 0, 0.5, 2], "f4"))
 SCALAR = np.array(0.75, "f4")
 HEADS = {name: floats(2, 2, 3, 4, seed=seed) for seed, name in enumerate(("query", "key", "value"))}
 CHANNELS = {name: shares(3, seed=seed) for seed, name in enumerate(("weight", "bias", "running_mean", "running_var"))}
+ENCODER_MATRICES = "proj_weight", "ffn_weight_1", "ffn_weight_2"
+ENCODER_VECTORS = (
+    "proj_bias",
+    "ffn_bias_1",
+    "ffn_bias_2",
+    "norm_weight_1",
+    "norm_bias_1",
+    "norm_weight_2",
+    "norm_bias_2",
+)
 
 BY_NAME = {
     "alpha": 2,
@@ -204,6 +214,24 @@ BY_OP = {
     "gru_cell": _cell(3),
     "rnn_.*_cell": _cell(1),
     "lstm_cell": _cell(4) | {"hx": [floats(2, 3), floats(2, 3, seed=1)]},
+    "_native_multi_head_attention|_transformer_encoder_layer_fwd": {
+        **{name: floats(2, 3, 4, seed=seed) for seed, name in enumerate(("src", "query", "key", "value"))},
+        **{name: Const(floats(4, 4, seed=seed)) for seed, name in enumerate(ENCODER_MATRICES)},
+        **{name: Const(floats(4, seed=seed)) for seed, name in enumerate(ENCODER_VECTORS)},
+        "embed_dim": 4,
+        "qkv_weight": Const(floats(12, 4) / 2),
+        "qkv_bias": Const(floats(12)),
+        "mask": Const(np.eye(2, 3, dtype=bool)),
+        "mask_type": 1,
+    },
+    "conv_tbc": {"self": floats(5, 2, 3), "weight": floats(2, 3, 4), "bias": floats(4), "pad": 1},
+    "embedding_renorm": {"max_norm": 1.5, "norm_type": 2.0},
+    "segment_reduce": {"reduce": "mean", "lengths": ints(1, 0, 2)},
+    "poisson": {"self": shares(3, 3)},
+    "poisson_nll_loss": {"target": shares(3, 3) * 3},
+    "ger": {"self": floats(3), "vec2": floats(4)},
+    "linalg_householder_product": {"tau": floats(2)},
+    "linalg_matrix_rank": {"tol": SCALAR},
     "cosine_embedding_loss": {"target": np.array([1, -1, 1], "f4")},
     ".*dropout": {"train": True},
     "normal": {"std": shares(3, 3)},
@@ -231,7 +259,7 @@ BY_OP = {
     "nll_loss2d": {"self": floats(1, 3, 3, 3), "target": PLACES[None]},
     "_assert_async|item|_local_scalar_dense|is_nonzero": {"self": SCALAR, "assert_msg": "fine"},
     "_linalg_check_errors": {"info": np.array(0, "i4"), "api_name": "linalg.inv"},
-    ".*attention.*": HEADS | {"attn_mask": floats(3, 3), "attn_bias": floats(3, 3), "scale": 0.3},
+    ".*product.*attention.*": HEADS | {"attn_mask": floats(3, 3), "attn_bias": floats(3, 3), "scale": 0.3},
     "_int_mm": {"self": INTEGERS.astype("i1"), "mat2": INTEGERS.T.astype("i1")},
     "_grouped_mm": {"mat2": floats(2, 3, 4), "offs": ints(1, 3).astype("i4"), "out_dtype": None},
     "fill_diagonal": {"self": floats(5, 2), "fill_value": 4.0, "wrap": True},
@@ -239,7 +267,7 @@ BY_OP = {
 # How many results we give, where torch has further ones for its backward pass.
 RESULTS = {
     "_?embedding_bag.*|_native_batch_norm.*|native_group_norm|_fused_rms_norm|_weight_norm_interface": 1,
-    "_scaled_dot_product.*|_linalg_det|_linalg_solve_ex": 1,
+    "_scaled_dot_product.*|_linalg_det|_linalg_solve_ex|rrelu_with_noise_functional": 1,
     "_linalg_slogdet": 2,
 }
 

@@ -8,8 +8,9 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import torch
 from torch import Tensor
 
@@ -32,6 +33,18 @@ _PLAIN_TYPES: dict[str, Any] = {
     "ScalarType": torch.dtype,
     "List[int]": list[int],
     "List[float]": list[float],
+}
+_Extent = Annotated[int, msgspec.Meta(gt=-(2**31), lt=2**31)]
+_Mode = Annotated[int, msgspec.Meta(ge=0, le=2)]
+_Scale = Annotated[float, msgspec.Meta(ge=2**-30)]
+# Kernels trust these arguments. Past their ranges an offset overflows, a result stays unwritten, or a loop never ends.
+_BOUNDED_TYPES: dict[tuple[str, str], Any] = {
+    **{(name, "List[int]"): list[_Extent] for name in ("dilation", "pad", "padding", "stride")},
+    **{(name, "float"): _Scale for name in ("scales", "scales_d", "scales_h", "scales_w")},
+    ("scale_factors", "List[float]"): list[_Scale],
+    **{(name, "int"): _Mode for name in ("interpolation_mode", "padding_mode", "reduction")},
+    ("kernel_size", "List[int]"): list[Annotated[int, msgspec.Meta(ge=0, le=2**24)]],
+    ("n", "int"): _Extent,
 }
 _TENSOR_LISTS = ("List[Tensor]", "List[Optional[Tensor]]")
 _STORAGE_ARGUMENTS = ("device", "layout", "memory_format", "pin_memory", "non_blocking", "generator")
@@ -107,7 +120,7 @@ def _slot(argument: Any, takes_numbers: bool) -> Slot:
         return Slot(argument.name, default, True, False, (Tensor,), _SCALAR if takes_numbers else None)
     if kind == "ScalarType" and isinstance(default, int):
         default = torch.int64  # the only default dtype that schemas name
-    return Slot(argument.name, default, True, False, (), _PLAIN_TYPES[kind])
+    return Slot(argument.name, default, True, False, (), _BOUNDED_TYPES.get((argument.name, kind), _PLAIN_TYPES[kind]))
 
 
 def _function(kernel: Kernel, slots: list[Slot], either: list[str]) -> Callable[..., Any]:

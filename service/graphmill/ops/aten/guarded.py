@@ -7,6 +7,7 @@ from torch import Tensor
 
 from graphmill.ops.aten.allowing import kernel_of
 from graphmill.ops.checks import expect, expect_values, valid_divisor
+from graphmill.ops.core.operands import expect_shape
 
 
 @kernel_of("div divide floor_divide fmod remainder")
@@ -39,6 +40,7 @@ def _probabilities(x: Tensor) -> Tensor:
 
 @kernel_of("binary_cross_entropy")
 def binary_cross_entropy(op: Any, self: Tensor, target: Tensor, **others: Any) -> Any:
+    expect_shape(target, *self.shape)
     return op(_probabilities(self), _probabilities(target), **others)
 
 
@@ -47,6 +49,11 @@ def bernoulli(op: Any, self: Tensor, p: Tensor | float | None = None) -> Any:
     if p is None:
         return op(_probabilities(self))
     return op(self, _probabilities(p) if isinstance(p, Tensor) else p)
+
+
+@kernel_of("poisson")
+def poisson(op: Any, self: Tensor) -> Any:
+    return op(expect_values(self, (self >= 0) & self.isfinite(), lambda: "a finite rate of zero or more"))
 
 
 @kernel_of("multinomial")

@@ -13,6 +13,12 @@ from graphmill.ops.core.operands import expect_shape
 
 _MASK_DTYPES = (torch.bool, torch.uint8)
 _BAG_SUM, _BAG_MEAN, _BAG_MAX = range(3)
+_SEGMENT_REDUCTIONS = {
+    **dict.fromkeys(("sum", "mean"), ("sum", 0.0)),
+    **dict.fromkeys(("max", "amax"), ("amax", -math.inf)),
+    **dict.fromkeys(("min", "amin"), ("amin", math.inf)),
+    "prod": ("prod", 1.0),
+}
 
 
 def checked(index: Tensor, size: int, *, from_end: bool = False) -> Tensor:
@@ -147,6 +153,17 @@ def embedding(_: Any, weight: Tensor, indices: Tensor, **_for_training: Any) -> 
     return F.embedding(checked(indices, weight.shape[0]), weight)
 
 
+@kernel_of("embedding_renorm")
+def embedding_renorm(_: Any, self: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
+    """Shortens the rows that are looked up, as `nn.Embedding(max_norm=...)` does."""
+    expect(self.ndim == 2, "a matrix", self.shape, self)
+    places = checked(indices, self.shape[0], from_end=True).flatten()
+    rows = self.index_select(0, places)
+    norms = torch.linalg.vector_norm(rows, norm_type, 1, keepdim=True)
+    rows = torch.where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
+    return self.scatter(0, places[:, None].expand(rows.shape), rows)
+
+
 @kernel_of("embedding_bag _embedding_bag _embedding_bag_forward_only")
 def embedding_bag(
     op: Any,
@@ -168,15 +185,53 @@ def embedding_bag(
     starts = checked(offsets, indices.shape[0] + 1)
     expect_values(starts[:1], starts[:1] == 0, lambda: "offsets that start at 0")
     expect_values(starts[1:], starts[1:] >= starts[:-1], lambda: "offsets that never fall")
-    # What belongs to no bag goes to a spare one.
-    bag = starts.new_zeros(indices.shape[0] + 1).scatter_add(0, starts, torch.ones_like(starts)).cumsum(0)[:-1] - 1
-    bag = bag.clamp(0, bags)
+    bag = _runs(starts, indices.shape[0]).clamp(0, bags)  # what belongs to no bag goes to a spare one
     if padding_idx is not None and (padding_idx >= 0 or op.overloadpacket is torch.ops.aten.embedding_bag):
         bag = torch.where(indices == padding_idx % weight.shape[0], bags, bag)
     zeros, places = rows.new_zeros(bags + 1, weight.shape[1]), bag[:, None].expand(rows.shape)
     if mode == _BAG_SUM:
         return zeros.scatter_add(0, places, rows)[:bags]
     return zeros.scatter_reduce(0, places, rows, "mean" if mode == _BAG_MEAN else "amax", include_self=False)[:bags]
+
+
+def _runs(starts: Tensor, length: int) -> Tensor:
+    """For each position along the last axis, the last run that starts at or before it, or -1."""
+    marks = starts.new_zeros(*starts.shape[:-1], length + 1).scatter_add(-1, starts, torch.ones_like(starts))
+    return marks.cumsum(-1)[..., :-1] - 1
+
+
+@kernel_of("segment_reduce")
+def segment_reduce(
+    _: Any,
+    data: Tensor,
+    reduce: str,
+    lengths: Tensor | None,
+    indices: Tensor | None,
+    offsets: Tensor | None,
+    axis: int,
+    unsafe: bool,
+    initial: float | None,
+) -> Tensor:
+    expect(reduce in _SEGMENT_REDUCTIONS, f"one of {', '.join(_SEGMENT_REDUCTIONS)}", repr(reduce))
+    expect(indices is None, "no indices, as in torch", "some", indices)
+    length = data.shape[axis := valid_axis(axis, data.ndim)]
+    if offsets is None:
+        if lengths is None:
+            raise ValueError("lengths or offsets are required")
+        offsets = F.pad(checked(lengths, length + 1).cumsum(-1), (1, 0))
+        if not unsafe:
+            expect_values(offsets[..., -1], offsets[..., -1] == length, lambda: f"lengths that add up to {length}")
+    expect_shape(offsets, *data.shape[:axis], offsets.shape[-1])
+    offsets, later_axes = checked(offsets, length + 1), (..., *[None] * (data.ndim - axis - 1))
+    counts = offsets[..., 1:] - offsets[..., :-1]
+    counts = expect_values(counts, counts >= 0, lambda: "offsets that never fall")[later_axes]
+    # What lies before the first segment or after the last goes to a spare one at that end.
+    places = (_runs(offsets, length) + 1)[later_axes].expand(data.shape)
+    combine, neutral = _SEGMENT_REDUCTIONS[reduce]
+    shape = (*data.shape[:axis], offsets.shape[-1] + 1, *data.shape[axis + 1 :])
+    result = data.new_full(shape, neutral if initial is None else initial).scatter_reduce(axis, places, data, combine)
+    result = result.narrow(axis, 1, offsets.shape[-1] - 1)
+    return result / (counts if initial is None else counts.clamp(min=1)) if reduce == "mean" else result
 
 
 @kernel_of("max_unpool2d max_unpool3d")

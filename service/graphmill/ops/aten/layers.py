@@ -30,6 +30,16 @@ def convolve(
     if input.ndim == weight.ndim - 1:
         return convolve(op, input[None], weight, bias, padding, groups, transposed, **window)[0]
     expect(3 <= input.ndim == weight.ndim <= 5, "an input with the axes of its weight", input.shape, input)
+    if input.is_complex():
+
+        def real(x: Tensor, kernel: Tensor, shift: Tensor | None = None) -> Tensor:
+            return convolve(op, x, kernel, shift, padding, groups, transposed, **window)
+
+        first, second = (None, None) if bias is None else (bias.real, bias.imag)
+        return torch.complex(
+            real(input.real, weight.real, first) - real(input.imag, weight.imag),
+            real(input.real, weight.imag, second) + real(input.imag, weight.real),
+        )
 
     def per_axis(values: list[int]) -> list[int]:
         return values * (weight.ndim - 2) if len(values) == 1 else values
@@ -45,6 +55,20 @@ def convolve(
     else:
         pads = per_axis(padding) * 2
     return convolution.conv(input, weight, bias, strides=strides, pads=pads, dilations=dilations, groups=groups)
+
+
+@kernel_of("col2im im2col")
+def patches(op: Any, self: Tensor, padding: list[int], **others: Any) -> Any:
+    """torch counts the patches with no check for overflow."""
+    sizes = others.get("output_size", self.shape[-2:])
+    area = math.prod(size + 2 * pad for size, pad in zip(sizes, padding, strict=True))
+    expect(area < 2**40, "a padded image of fewer than 2^40 pixels", area)
+    return op(self, padding=padding, **others)
+
+
+@kernel_of("conv_tbc")
+def conv_time_first(_: Any, self: Tensor, weight: Tensor, bias: Tensor, pad: int) -> Tensor:
+    return convolution.conv(self.permute(1, 2, 0), weight.permute(2, 1, 0), bias, pads=[pad] * 2).permute(2, 0, 1)
 
 
 @kernel_of("batch_norm _native_batch_norm_legit.no_stats _native_batch_norm_legit_no_training")
@@ -122,12 +146,12 @@ def softmax(op: Any, self: Tensor, dim: int, half_to_float: bool) -> Tensor:
 
 @kernel_of("hardtanh relu6")
 def hardtanh(_: Any, self: Tensor, min_val: float = 0, max_val: float = 6) -> Tensor:
-    return self.clamp(min_val, max_val).to(self.dtype)
+    return self.clamp(min_val, max_val) if self.is_floating_point() else self.clamp(int(min_val), int(max_val))
 
 
-@kernel_of("rrelu")
-def rrelu(op: Any, self: Tensor, lower: float, upper: float, training: bool) -> Any:
-    return op(self, lower, upper, True) if training else F.leaky_relu(self, (lower + upper) / 2)
+@kernel_of("rrelu rrelu_with_noise_functional")
+def rrelu(_: Any, self: Tensor, lower: float, upper: float, training: bool, **_noise: Tensor) -> Tensor:
+    return torch.rrelu(self, lower, upper, True) if training else F.leaky_relu(self, (lower + upper) / 2)
 
 
 @kernel_of("adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d _adaptive_avg_pool2d _adaptive_avg_pool3d")

@@ -14,7 +14,8 @@ FAMILIES = {
         logit polygamma rad2deg sin sinc sinh tan tanh xlogy special_digamma special_entr special_erf special_erfc
         special_erfcx special_erfinv special_exp2 special_expit special_expm1 special_gammaln special_i0 special_i0e
         special_i1 special_i1e special_log1p special_log_ndtr special_logit special_ndtr special_ndtri special_sinc
-        special_xlog1py special_xlogy special_zeta
+        special_xlog1py special_xlogy special_zeta special_bessel_j0 special_bessel_j1 special_gammainc
+        special_gammaincc special_modified_bessel_i0 special_modified_bessel_i1 special_psi special_round
     """,
     "logic": """
         __and__ __or__ __xor__ __lshift__ __rshift__ bitwise_and bitwise_left_shift bitwise_not bitwise_or
@@ -29,7 +30,7 @@ FAMILIES = {
     "reductions": """
         all amax amin aminmax any argmax argmin count_nonzero cummax cummin cumprod cumsum cumulative_trapezoid diff
         dist linalg_norm linalg_vector_norm logcumsumexp logsumexp max mean median min nanmean nanmedian nansum norm
-        prod special_logsumexp std std_mean sum sum_to_size trace trapezoid var var_mean
+        prod special_logsumexp std std_mean sum sum_to_size trace trapezoid trapz var var_mean
     """,
     "ordering": """
         argsort argwhere bincount bucketize histc kthvalue masked_select mode msort nanquantile nonzero nonzero_numpy
@@ -42,10 +43,10 @@ FAMILIES = {
         swapdims t tensor_split.sections tensor_split.indices transpose unbind unflatten unfold unsqueeze vsplit
     """,
     "copies": """
-        block_diag cartesian_prod col2im constant_pad_nd diag diag_embed diagflat diagonal_copy diagonal_scatter dstack
-        expand_copy flip fliplr flipud hstack im2col narrow_copy pad permute_copy repeat repeat_interleave.self_int roll
+        block_diag cartesian_prod constant_pad_nd diag diag_embed diagflat diagonal_copy diagonal_scatter dstack
+        expand_copy flip fliplr flipud hstack narrow_copy pad permute_copy repeat repeat_interleave.self_int roll
         rot90 select_copy select_scatter slice_copy slice_scatter squeeze_copy stack t_copy tile transpose_copy tril
-        triu unfold_copy unsqueeze_copy vstack
+        triu unfold_copy unsqueeze_copy vstack row_stack
     """,
     "creation": """
         arange bartlett_window blackman_window eye fill full full_like hamming_window hann_window kaiser_window
@@ -55,13 +56,13 @@ FAMILIES = {
     "products": """
         addbmm addmm.default addmv addr baddbmm.default bilinear bmm.default cdist cosine_similarity cross dot einsum
         inner kron linalg_cross linalg_matmul linalg_multi_dot linalg_vecdot linear matmul mm.default mv outer
-        pairwise_distance pdist tensordot vdot
+        pairwise_distance pdist tensordot vdot ger
     """,
     "matrices": """
         cholesky_inverse cholesky_solve det inverse linalg_cholesky linalg_cholesky_ex linalg_det linalg_eigh
         linalg_eigvalsh linalg_inv linalg_inv_ex linalg_matrix_exp linalg_matrix_norm linalg_matrix_power linalg_pinv
         linalg_qr linalg_slogdet linalg_solve linalg_solve_ex linalg_solve_triangular linalg_svd linalg_svdvals logdet
-        matrix_exp matrix_power pinverse slogdet svd
+        matrix_exp matrix_power pinverse slogdet svd linalg_householder_product linalg_matrix_rank linalg_vander
     """,
     "signals": """
         angle complex conj_physical imag polar real resolve_conj resolve_neg view_as_complex_copy view_as_real
@@ -79,11 +80,12 @@ FAMILIES = {
     """,
     "losses": """
         binary_cross_entropy_with_logits cosine_embedding_loss huber_loss kl_div l1_loss margin_ranking_loss mse_loss
-        smooth_l1_loss triplet_margin_loss
+        hinge_embedding_loss poisson_nll_loss smooth_l1_loss soft_margin_loss triplet_margin_loss
     """,
     "sampling": """
         alpha_dropout dropout exponential feature_alpha_dropout feature_dropout native_dropout normal normal_functional
         rand rand_like randint randint_like.default randint_like.low_dtype randn randn_like randperm uniform
+        cauchy geometric log_normal
     """,
 }
 
