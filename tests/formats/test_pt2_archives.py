@@ -14,9 +14,11 @@ import numpy as np
 import pytest
 import torch
 
+from graphmill.formats.pt2 import writing
 from graphmill.program.errors import InvalidModel, InvalidRequest, TooLarge
 from tests.formats.test_fuzzing import damaged
 from tests.formats.test_pt2_writes import through_pieces
+from tests.support import older_exports
 from tests.support.cases import bind_model, interpret
 from tests.support.exports import ANY, GRAPH, WEIGHTS, Function, check_sequence, edited, entries_of, noise, saved
 from tests.support.uploads import read, tarred, zipped
@@ -27,6 +29,16 @@ SMALL = Function(lambda self, x: (x * self.w).sum(1), w=noise(3))
 @functools.cache
 def small():
     return saved(SMALL, noise(2, 3), dynamic_shapes=({0: ANY},))
+
+
+@pytest.mark.parametrize("version", ["2.9.1", "2.11.0"])
+def test_the_archives_of_older_versions(version):
+    content = (older_exports.FOLDER / f"torch-{version}.pt2").read_bytes()
+    with torch.compiler.set_stance("force_eager"):
+        model = check_sequence(content, older_exports.Sampler(), noise(4, 4), -noise(4, 4), noise(8, 4))
+    assert (model.program.inputs, model.program.outputs) == (("x",), ("y", "rest.0", "rest.1"))
+    with pytest.raises(InvalidRequest, match=r"expected \(x.shape\[0\] % 2\) == 0"):
+        interpret(model, {"x": noise(5, 4).numpy()})
 
 
 class Stored(torch.nn.Module):
@@ -167,6 +179,26 @@ def test_nesting_past_the_limit_is_refused():
     for change in (nest, lambda document: document["guards_code"].append("1" + "+1" * 9000)):
         with pytest.raises((TooLarge, InvalidModel), match=r"nest|not an expression"):
             read(edited(small(), change))
+
+
+def test_long_names_and_deep_arguments_are_refused():
+    with pytest.raises(TooLarge, match="more than 1000 characters"):
+        read(saved(Function(lambda x: {"y" * 1001: x}), noise(2)))
+    with pytest.raises(TooLarge, match="results nest more than 32 deep"):
+        read(saved(Function(lambda x: functools.reduce(lambda inner, _: [inner], range(33), x)), noise(2)))
+
+
+def test_the_lists_of_repeated_ops_count_towards_the_limit(monkeypatch):
+    def function(x):
+        pieces = (y := x.clone()).split([1] * 300)
+        for each in pieces[:10]:
+            each.neg_()
+        return y
+
+    content = saved(Function(function), noise(300))
+    monkeypatch.setattr(writing, "MAX_OPS", 100)
+    with pytest.raises(TooLarge, match="more than 100 ops"):
+        read(content)
 
 
 class Payload:

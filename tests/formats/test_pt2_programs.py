@@ -13,6 +13,7 @@ from torch._higher_order_ops import associative_scan, scan, while_loop
 from torch._higher_order_ops import map as map_rows
 from torch.export import Dim
 
+from graphmill.ops.values import to_numpy
 from graphmill.program.errors import InvalidModel, InvalidRequest
 from tests.support.cases import assert_same, interpret
 from tests.support.exports import ANY, Function, check_sequence, eager, edited, noise, saved
@@ -28,6 +29,13 @@ def sizes(x):
     halves = x.repeat(2, 1).view(2, rows, 4)[:, : (rows + 1) // 2]
     grown = F.interpolate(x[None, None], scale_factor=(1.5, 1))
     return halves, grown, x / math.sqrt(4) * rows**-0.5, rows - x.int(), torch.full((rows % 3 + 1,), rows), rows * 2
+
+
+def sizes_as_values(x):
+    rows, y = x.shape[0], x.clone()
+    y[0, 0], y[1] = rows, rows / 2
+    y[2, 1].copy_(rows)
+    return y, torch.tensor([rows, 2]), torch.tensor(rows / 2), torch.where(x > 0, rows, x), rows**x, x.long() % rows
 
 
 def sizes_from_data(x):
@@ -46,6 +54,8 @@ def strides(x):
         x.as_strided((x.shape[0], 2), (4, 2), 1),
         flipped.as_strided((3,), (flipped.stride(0),)),
         x.t().clone().view(torch.int32),
+        torch.as_strided_scatter(flipped, x[:2, :3], (2, 3), (5, 1), 2),
+        torch.as_strided_scatter(x[1:], x[0], (4,), (2,), 5),
     )
 
 
@@ -65,10 +75,37 @@ def narrowed(x):
 
 
 @BOTH_FORMS
-@pytest.mark.parametrize("function", [sizes, sizes_from_data, scalars, strides, without_gradients, narrowed])
+@pytest.mark.parametrize(
+    "function", [sizes, sizes_as_values, sizes_from_data, scalars, strides, without_gradients, narrowed]
+)
 def test_agrees_with_eager_torch_at_other_sizes(function, decomposed):
     module = Function(function)
     check_sequence(saved(module, noise(5, 4), decomposed=decomposed, **ROWS), module, noise(5, 4), noise(8, 4))
+
+
+def with_default_dtype(x):
+    steps = torch.arange(4)
+    return x @ torch.linspace(0, 1, 4), x @ (steps / 7), x @ 1.1**steps, x @ torch.where(steps > 1, 0.1, 0.2)
+
+
+@BOTH_FORMS
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64])
+def test_the_default_dtype_is_that_of_the_export(dtype, decomposed):
+    module, x = Function(with_default_dtype), noise(5, 4).to(dtype)
+    torch.set_default_dtype(dtype)
+    try:
+        content, expected = saved(module, x, decomposed=decomposed), eager(module, x)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    for ours, theirs in zip(interpret(read(content), {"x": to_numpy(x)}), expected, strict=True):
+        np.testing.assert_allclose(ours.astype("f8"), theirs.astype("f8"), 1e-13)  # a step in float32 would show
+
+
+def test_autocast_around_the_whole_export():
+    module, x = Function(lambda x: F.linear(x, x).relu().bfloat16() @ x), noise(5, 4)
+    with torch.autocast("cpu", torch.bfloat16):
+        content, expected = saved(module, x), eager(module, x)
+    np.testing.assert_equal(interpret(read(content), {"x": x.numpy()}), expected)
 
 
 def branch_on_data(x):
@@ -270,7 +307,7 @@ def test_unsupported_ops_are_all_named():
         torch.add(x, 1, out=y)
         return torch.special.airy_ai(y), x.clone().resize_(1), torch.vmap(torch.sin)(x)
 
-    with pytest.raises(InvalidModel, match="unsupported ops") as refusal:
+    with pytest.raises(InvalidModel, match=r"unsupported ops.*run_decompositions") as refusal:
         interpret(read(saved(Function(function), noise(2))), {"x": noise(2).numpy()})
     for name in (
         "tests.custom.default",

@@ -80,7 +80,24 @@ def into_the_input(x):
 
 
 def unread_source(x):
-    return torch.view_as_real(torch.complex(x, x)).mul_(2)
+    return x.clone().mH.mul_(2)
+
+
+def through_other_dtypes(x):
+    z, y = torch.complex(x, x.flip(1)), x.clone()
+    z.real.mul_(2)
+    z.imag[:, 0] = 0
+    torch.view_as_real(z)[1].neg_()
+    torch.view_as_complex(y.view(-1, 2))[1:].mul_(1j)
+    y.view(torch.int16)[:, 1].bitwise_and_(0x7FFF)
+    y.real[0].zero_()
+    return z.real, z.imag, y
+
+
+def into_selected_rows(x):
+    rows = x[x[:, 0] > 0]
+    rows.reshape(-1, 2).mul_(2)
+    return rows
 
 
 @pytest.mark.parametrize("decomposed", [False, pytest.param(True, marks=pytest.mark.slow)])
@@ -95,6 +112,8 @@ def unread_source(x):
         changing_the_view,
         into_the_input,
         unread_source,
+        through_other_dtypes,
+        into_selected_rows,
     ],
 )
 def test_writes_show_where_they_do_in_torch(function, decomposed):
@@ -138,7 +157,7 @@ def test_random_views_and_writes(seed):
 @pytest.mark.parametrize(
     ("op", "view"),
     [
-        ("view.dtype", lambda y: y.view(torch.int32)),
+        ("atleast_2d.default", torch.atleast_2d),
         ("expand.default", lambda y: y.expand(2, 3)),
         ("unfold.default", lambda y: y.unfold(0, 2, 1)),
         ("as_strided.default", lambda y: y.as_strided((2, 2), (1, 1))),
@@ -152,7 +171,7 @@ def test_a_write_that_cannot_be_followed_is_refused_by_name(op, view, returned):
         return both[returned]
 
     content = saved(Function(function), noise(3))
-    if (op, returned) == ("view.dtype", 1):
+    if (op, returned) == ("atleast_2d.default", 1):
         check_sequence(content, Function(function), noise(3))
         return
     with pytest.raises(InvalidModel, match=rf"aten.{op} \(node .*\): the model writes into"):
@@ -186,6 +205,11 @@ def test_updated_buffers_are_state(module, state, decomposed):
     requests = [noise(4, seed=seed) for seed in range(5)]
     model = check_sequence(saved(module, noise(4), decomposed=decomposed), module, *requests)
     assert {var.name for var in model.program.blocks[0].vars if var.role == "state"} == state
+
+
+def test_an_embedding_with_a_greatest_norm_updates_its_rows():
+    module, ids = torch.nn.Embedding(5, 4, max_norm=1.5), torch.tensor([[1, 3, 1]])
+    check_sequence(saved(module, ids), module, ids, ids + 1, ids)
 
 
 class Training(torch.nn.Module):

@@ -80,7 +80,10 @@ def bind(program: Program, weights: dict[str, Any]) -> BoundProgram:
     binder = _Binder(program, weights)
     main = binder.block(0, ChainMap(), program.inputs, program.outputs)
     if binder.unknown_ops:
-        binder.faults.insert(0, f"unsupported ops: {', '.join(sorted(map(binder.name_unknown, binder.unknown_ops)))}")
+        names = ", ".join(sorted(map(binder.name_unknown, binder.unknown_ops)))
+        of_torch = any(name.startswith(("aten.", "torch.")) for name in binder.unknown_ops)
+        hint = " (saving `program.run_decompositions()` may replace them)" * of_torch
+        binder.faults.insert(0, f"unsupported ops: {names}{hint}")
     if binder.faults:
         raise InvalidModel.listing(binder.faults)
     return BoundProgram(program, main, binder.names, binder.parameters)

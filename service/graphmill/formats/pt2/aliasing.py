@@ -15,10 +15,11 @@ from graphmill.formats.pt2.writing import Inputs, Writer
 from graphmill.program.descs import OpDesc
 from graphmill.program.errors import InvalidModel
 
-# How a view's values go back into its source: by a reshape, by the same op, by ATen's scatter for that op, or element
-# by element. The others cannot go back: one that "repeats" elements, one that is "unknown" because it may be a copy or
-# has other elements, and one that is "both". The last two cannot be taken again either.
-type Inverse = Literal["reshape", "itself", "scatter", "elements", "repeats", "unknown", "both"]
+# How a view's values go back into its source: by a reshape, by the same op, by ATen's scatter for that op, element by
+# element, as the same "bits" in another dtype, or as one "part" of complex numbers. The others cannot go back: one that
+# "repeats" elements, one that is "unknown" because it may be a copy or has other elements, and one that is "both". The
+# last two cannot be taken again either.
+type Inverse = Literal["reshape", "itself", "scatter", "elements", "bits", "part", "repeats", "unknown", "both"]
 
 
 class View(NamedTuple):
@@ -102,6 +103,17 @@ def _undo(view: View, source: str, values: str, writer: Writer) -> str:
         case "elements":
             places = _replay(view, writer.derive("export.positions", name, {"x": source}), writer)
             return writer.derive("aten.put.default", name, {"self": source, "index": places, "source": values})
+        case "bits":
+            shaped = {"aten.view_as_real.default": "view_as_complex", "aten.view_as_complex.default": "view_as_real"}
+            if opposite := shaped.get(view.op.type):
+                return writer.derive(f"aten.{opposite}.default", name, {"self": values})
+            return writer.derive("aten.view.dtype", name, {"self": values}, {"dtype": view.source.dtype})
+        case "part":
+            parts: Inputs = {
+                part: values if part in view.op.type else writer.derive(f"aten.{part}.default", name, {"self": source})
+                for part in ("real", "imag")
+            }
+            return writer.derive("aten.complex.default", name, parts)
     return _refusal(view, writer)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from graphmill.formats.pt2 import aliasing, formulas, views
+from graphmill.formats.pt2 import aliasing, dtypes, formulas, views
 from graphmill.formats.pt2.aliasing import Tensor
 from graphmill.formats.pt2.frames import Frame, Result, as_number, name_of, results_of
 from graphmill.formats.pt2.schema import STRIDED, NamedArgument, Node, TensorMeta
@@ -11,17 +11,11 @@ from graphmill.program.errors import InvalidModel
 
 MAX_FORMULA = 200  # items; a longer one gets a variable, since formulas that use each other twice would double
 
-_HALVES = ("bfloat16", "float16")
-# What autocast runs in 16 bits, on any device.
-_NARROWED = """
-    addbmm addmm addmv addr baddbmm bilinear bmm conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d
-    convolution einsum gru gru_cell inner linalg_matmul linalg_multi_dot linalg_vecdot linear lstm lstm_cell matmul mm
-    mv prelu rnn_relu rnn_relu_cell rnn_tanh rnn_tanh_cell scaled_dot_product_attention tensordot
-""".split()  # noqa: SIM905
-
 
 def compute(frame: Frame, node: Node) -> None:
     """A node on Python numbers."""
+    if len(node.inputs) > 3:
+        raise InvalidModel(f"expected at most 3 operands, got {len(node.inputs)}")
     operands = [as_number(frame.value(each.arg)).formula for each in node.inputs]
     _define_number(frame, node, formulas.applied(formulas.OPERATORS[node.target], operands))
 
@@ -55,33 +49,18 @@ def _is_about_storage(argument: NamedArgument) -> bool:
 
 
 def _call_pure(frame: Frame, node: Node, op_type: str, arguments: dict[str, Any], results: list[Result]) -> None:
-    autocasts = frame.autocast and bool(results) and bool(results[0].name) and op_type.startswith("aten.")
-    if autocasts:
-        arguments = _autocast(frame, op_type.split(".")[1], arguments, frame.dtype(results[0]))
+    gives_tensor = bool(results) and bool(results[0].name) and not results[0].kind and op_type.startswith("aten.")
+    if gives_tensor:
+        op_type, arguments = dtypes.as_exported(frame, op_type, arguments, frame.dtype(results[0]))
     op = frame.op(op_type, name_of(node), arguments, [each.name for each in results])
     frame.writer.add(op, needed=True)
     for result, variable in zip(results, op.outputs, strict=True):
         if result.name:
             # An op that is made of narrowed ones ends in their dtype.
-            narrows = autocasts and frame.dtype(result) in _HALVES
+            narrows = gives_tensor and frame.autocast and frame.dtype(result) in dtypes.HALVES
             frame.values[result.name] = frame.held(
                 result, frame.cast(variable, frame.dtype(result)) if narrows else variable
             )
-
-
-def _autocast(frame: Frame, name: str, arguments: dict[str, Any], dtype: str) -> dict[str, Any]:
-    """The dtype that the export recorded for the result tells what autocast did on the device that it ran on."""
-    if dtype != "float32" and not (dtype in _HALVES and name in _NARROWED):
-        return arguments
-
-    def cast(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(cast, value))
-        if isinstance(value, Tensor) and value.dtype != dtype and value.dtype in (*_HALVES, "float32"):
-            return Tensor(frame.cast(frame.variable(value), dtype), dtype)
-        return value
-
-    return {slot: cast(value) for slot, value in arguments.items()}
 
 
 def _call_view(frame: Frame, node: Node, op: str, arguments: dict[str, Any], results: list[Result]) -> bool:
@@ -222,6 +201,7 @@ _SPECIAL = {
     "_assert_scalar.default": _assert,
     "_assert_tensor_metadata.default": _nothing,  # dtypes follow from those of the inputs, which are checked
     "_print.default": _nothing,
+    "promote_types.default": _nothing,  # the nodes that use its result have it as a constant
     "lstm.input": _lstm,
     "sym_size.int": _size,
     **dict.fromkeys(("as_strided_copy.default", "as_strided_scatter.default"), _strided_copy),

@@ -6,7 +6,9 @@ import msgspec
 
 from graphmill.formats.pt2.formulas import Path
 from graphmill.formats.pt2.schema import GraphModule
-from graphmill.program.errors import InvalidModel
+from graphmill.program.errors import InvalidModel, TooLarge
+
+MAX_NESTING = 32
 
 
 class _Tree(msgspec.Struct):
@@ -47,6 +49,8 @@ def output_name(path: Path) -> str:
 
 
 def _leaves(tree: _Tree, path: Path, module: GraphModule) -> Iterator[Path]:
+    if len(path) > MAX_NESTING:
+        raise TooLarge(f"the model's arguments or results nest more than {MAX_NESTING} deep")
     if tree.type is None:
         yield path
     for key, child in zip(_keys(tree, module), tree.children_spec, strict=True):

@@ -14,7 +14,7 @@ from graphmill.formats.pt2.formulas import Path
 from graphmill.formats.pt2.frames import Frame, Result, as_number, results_of
 from graphmill.formats.pt2.graphs import convert
 from graphmill.formats.pt2.schema import MAJOR_VERSION, STRIDED, Argument, ExportedProgram, Size, Versioned
-from graphmill.formats.pt2.weights import Weights, Window
+from graphmill.formats.pt2.weights import Weights, Window, overlapping
 from graphmill.formats.pt2.writing import Writer
 from graphmill.formats.upload import Upload, some_of
 from graphmill.program.descs import UNKNOWN_SIZE, Model, OpDesc, Program, VarDesc
@@ -85,12 +85,10 @@ class _Reader:
         }
         (main, *others), used = self.writer.finish([*outputs.values(), *following.values()])
         windows = {name: window for window, (name, _) in self.stored.items() if name in used or window in following}
-        for name, window in windows.items():
-            if (
-                window in following
-                and len(shared := [other for other, each in windows.items() if each.overlaps(window)]) > 1
-            ):
+        for shared in overlapping(windows):
+            if name := next((each for each in shared if windows[each] in following), None):
                 raise InvalidModel(f"the model updates {name!r}, but {some_of(shared)} share memory: clone them apart")
+        for name, window in windows.items():
             role: Any = "state" if window in following else "parameter"
             self.declared.append(VarDesc(name, window.dtype, window.shape, role, next=following.get(window, "")))
         blocks = (msgspec.structs.replace(main, vars=tuple(self.declared)), *others)
@@ -116,10 +114,10 @@ class _Reader:
         leaves = [at for at, (kind, _) in enumerate(self.output_specs) if kind in ("user_output", "loss_output")]
         if len(paths) != len(leaves):
             paths = [(position,) for position in range(len(leaves))]
-        names = {at: naming.output_name(path) for at, path in zip(leaves, paths, strict=True)}
+        names = zip(leaves, map(naming.output_name, paths), strict=True)
         return {
             at: self.writer.fresh(f"{name}_out" if name in inputs else name)
-            for at, name in names.items()
+            for at, name in names
             if _is_numeric(self.frame.graph.outputs[at])
         }
 

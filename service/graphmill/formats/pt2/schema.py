@@ -10,6 +10,7 @@ from graphmill.program.errors import InvalidModel
 
 MAJOR_VERSION = 8
 STRIDED = 7  # the layout of a dense tensor
+BOOL = 12
 
 Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
@@ -62,7 +63,7 @@ class Size(_Struct):
 class TensorMeta(_Struct):
     dtype: int
     sizes: Annotated[list[Size], msgspec.Meta(max_length=64)]
-    strides: list[Size]
+    strides: Annotated[list[Size], msgspec.Meta(max_length=64)]
     storage_offset: Size
     device: Device
     layout: int
@@ -73,6 +74,9 @@ class SymArgument(_Struct):
     as_int: Int64 | None = None
     as_float: float | None = None
     as_bool: bool | None = None
+
+
+SymArguments = Annotated[list[SymArgument], msgspec.Meta(max_length=10_000)]  # each may stand for a long formula
 
 
 class OptionalTensor(_Struct):
@@ -103,9 +107,9 @@ class Argument(_Struct):
     as_string: str | None = None
     as_complex: Complex | None = None
     as_sym_int: SymArgument | None = None
-    as_sym_ints: list[SymArgument] | None = None
+    as_sym_ints: SymArguments | None = None
     as_sym_float: SymArgument | None = None
-    as_sym_floats: list[SymArgument] | None = None
+    as_sym_floats: SymArguments | None = None
     as_sym_bool: SymArgument | None = None
     as_scalar_type: int | None = None
     as_memory_format: int | None = None

@@ -8,8 +8,10 @@ import itertools
 import operator
 from typing import Any, Literal
 
+import msgspec
+
 from graphmill.formats.pt2.aliasing import Inverse
-from graphmill.formats.pt2.schema import TensorMeta
+from graphmill.formats.pt2.schema import BOOL, Size, TensorMeta
 
 type Sharing = Inverse | Literal["same"] | None  # "same" is the argument itself, and None a tensor of its own
 
@@ -22,10 +24,12 @@ _VIEWS: dict[Sharing, str] = {
         chunk dsplit hsplit linalg_diagonal moveaxis movedim narrow permute split split_with_sizes tensor_split unbind
         unsafe_chunk unsafe_split unsafe_split_with_sizes vsplit
     """,
+    "bits": "view_as_complex view_as_real",
+    "part": "imag real",
     "repeats": "broadcast_to expand expand_as unfold",
     "unknown": """
-        adjoint atleast_1d atleast_2d atleast_3d cartesian_prod conj conj_physical _conj einsum imag mH matrix_H real
-        resolve_conj resolve_neg sum_to_size view_as_complex view_as_real
+        adjoint atleast_1d atleast_2d atleast_3d cartesian_prod conj conj_physical _conj einsum mH matrix_H
+        resolve_conj resolve_neg sum_to_size
     """,
     "both": "as_strided broadcast_tensors meshgrid",
 }
@@ -75,7 +79,11 @@ def sharing_of(op: str, source: TensorMeta, result: TensorMeta, arguments: dict[
         return _reshaping(source, result, name == "ravel")
     if is_dropout(op):
         return None if arguments.get("train") and arguments.get("p") else "same"
-    return "unknown" if op == "view.dtype" else _SHARING.get(name)
+    if name == "real" and source.dtype == result.dtype:
+        return "same"
+    if op == "view.dtype":
+        return "unknown" if result.dtype == BOOL else "bits"  # our bools keep no bits but the lowest
+    return _SHARING.get(name)
 
 
 def memory_order(meta: TensorMeta) -> list[int] | None:
@@ -110,7 +118,9 @@ def _is_contiguous(axes: list[tuple[int, int]]) -> bool:
 def _reshaping(source: TensorMeta, result: TensorMeta, only_contiguous: bool) -> Sharing:
     before, after = _axes(source), _axes(result)
     if before is None or after is None:
-        return "unknown"
+        # The data decides how many rows a mask selects, but that leaves them contiguous.
+        rows = msgspec.structs.replace(source, sizes=[Size(as_int=2), *source.sizes[1:]])
+        return "reshape" if (axes := _axes(rows)) and _is_contiguous(axes) else "unknown"
     # A view exists unless one of the new axes would have to span a break.
     views = _is_contiguous(before) if only_contiguous else _breaks(before) <= set(_runs(after))
     return "reshape" if views else None

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -39,9 +40,15 @@ class Window(NamedTuple):
         last = self.offset + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
         return range(self.offset * self.numpy_dtype.itemsize, (last + 1) * self.numpy_dtype.itemsize)
 
-    def overlaps(self, other: "Window") -> bool:
-        ours, theirs = self.span, other.span
-        return self.entry == other.entry and max(ours.start, theirs.start) < min(ours.stop, theirs.stop)
+
+def overlapping(windows: dict[str, Window]) -> Iterator[list[str]]:
+    """Pairs of windows that overlap. Each that overlaps any other is in one of them."""
+    furthest: dict[str, tuple[int, str]] = {}  # by entry
+    for name, window in sorted(windows.items(), key=lambda each: each[1].span.start):
+        span, (stop, earlier) = window.span, furthest.get(window.entry, (0, ""))
+        if span and span.start < stop:
+            yield [earlier, name]
+        furthest[window.entry] = max((stop, earlier), (span.stop, name))
 
 
 class Weights:

@@ -11,6 +11,8 @@ from graphmill.program.descs import Attribute, Block, BlockRef, OpDesc, VarDesc
 from graphmill.program.errors import InvalidModel, TooLarge
 
 MAX_OPS = 1_000_000
+MAX_NAME = 1000
+_ITEMS_PER_OP = 100  # we repeat ops and formulas, so their long lists must count too
 _REFUSAL = ""  # the type of an op that stands for a value which we cannot give
 
 type Inputs = dict[str, str | tuple[str, ...]]
@@ -40,7 +42,7 @@ class Writer:
         self._count = 0
 
     def fresh(self, wanted: str) -> str:
-        name = wanted
+        name = _short(wanted)
         while name in self._taken:
             self._copies[wanted] += 1
             name = f"{wanted}_{self._copies[wanted] + 1}"
@@ -48,7 +50,10 @@ class Writer:
         return name
 
     def add(self, op: OpDesc, *, needed: bool) -> None:
-        self._count += 1
+        _short(op.name)
+        self._count += (
+            1 + sum(len(each) for each in (op.outputs, *op.attrs.values()) if isinstance(each, tuple)) // _ITEMS_PER_OP
+        )
         if self._count > MAX_OPS:
             raise TooLarge(f"the model takes more than {MAX_OPS} ops")
         self._current.ops.append((op, needed))
@@ -124,6 +129,12 @@ class Writer:
 
         prune(0)
         return [blocks[index] for index in range(len(self._drafts))], used
+
+
+def _short(name: str) -> str:
+    if len(name) > MAX_NAME:
+        raise TooLarge(f"the name {name[:50]!r}... has more than {MAX_NAME} characters")
+    return name
 
 
 def _variables(formula: Formula) -> tuple[str, ...]:
