@@ -100,7 +100,7 @@ def test_leaves_near_misses_alone(name, tmp_path):
 def test_projections_become_one_product(tmp_path):
     body = """a = MatMul(x, matrix)  q = Add(vector, a)  k = MatMul(x, other)
         qs = Reshape(q, heads)  ks = Reshape(k, heads)  y = Mul(qs, ks)"""
-    assert sum("linear" in op for op in ops_of(checked_plan(body, tmp_path))) == 1
+    assert sum("linear" in op or "convolution" in op for op in ops_of(checked_plan(body, tmp_path))) == 1
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, 3e38])

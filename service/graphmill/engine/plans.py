@@ -38,10 +38,6 @@ class SharedConstants:
             tensor = tensor.to(self.device)
         return self.by_reference.setdefault(key, tensor)
 
-    def share(self, file: str, packed: Tensor) -> Tensor:
-        """Packing for another input size often gives the same layout."""
-        return self.by_layout.setdefault((file, plan_files.layout_of(packed)), packed)
-
 
 class Plan:
     """Any thread may run it."""
@@ -83,11 +79,15 @@ class Plan:
         if (constants := self.packed.get(key := (shapes, torch.get_num_threads()))) is not None:
             return constants
         stack, solo = (shapes[0][0], [shape[1:] for shape in shapes]) if self.order.batched else (1, shapes)
-        constants = self.loaded.copy()
+        constants, layouts = self.loaded.copy(), dict[object, bytes]()
         for at, packing in self.kernels.items():
-            rows, *rest = eval(packing.input_shape, {"S": solo, "math": math, "torch": torch})
-            packed = packing.apply(constants[at], [stack * rows, *rest])
-            constants[at] = self.shared.share(self.desc.constants[at].file, packed)
+            file, kind = self.desc.constants[at].file, (constants[at].shape, repr(packing))
+            # Another size often gives the same layout, and one kernel shows it for all that are like it.
+            if (packed := self.shared.by_layout.get((file, layouts.get(kind, b"")))) is None:
+                rows, *rest = eval(packing.input_shape, {"S": solo, "math": math, "torch": torch})
+                packed = packing.apply(constants[at], [stack * rows, *rest])
+                layouts[kind] = plan_files.layout_of(packed)
+            constants[at] = self.shared.by_layout.setdefault((file, layouts[kind]), packed)
         if len(self.packed) >= MAX_PACKED_SIGNATURES:
             self.packed = {}
         self.packed[key] = constants

@@ -3,6 +3,7 @@
 import torch
 
 from graphmill.engine.passes import blocked_products, byte_products, cleanup, fusion, gelu, requantizing, weights
+from graphmill.engine.passes.attention import fuse_attention
 from graphmill.engine.passes.bounds import Bounds
 from graphmill.engine.passes.graph import Graph
 from graphmill.engine.passes.onednn import lower_to_onednn
@@ -27,6 +28,7 @@ def optimize(graph: Graph, device: torch.device, outputs: int, stack: int) -> No
     weights.merge_projections(graph)
     if device.type == "cpu" and torch.backends.mkldnn.is_available():
         bounds = Bounds(graph)
+        fuse_attention(graph, bounds)
         lower_to_onednn(graph, bounds, stack)
         gelu.restore_guards(graph, bounds)
         bounds.raise_flag(outputs)

@@ -22,6 +22,7 @@ class Bounds:
         self.graph = graph
         self.largest: dict[Node, float] = {}  # no magnitude exceeds this; a node that is not here may hold anything
         self.norms: list[Node] = []
+        self.conditions: list[Node] = []
 
     def after(self, layer: Layer, other: Node | None) -> float:
         """The bound of the layer's result plus `other`. Infinite where a value may not be finite."""
@@ -48,6 +49,10 @@ class Bounds:
                 self.norms.append(self.graph.call(aten.linalg_vector_norm.default, node))
             self.largest[node] = CHECKED_BOUND
 
+    def require(self, condition: Node) -> None:
+        """Of every element. Only together with a `check`."""
+        self.conditions.append(self.graph.call(aten.all.default, condition))
+
     def raise_flag(self, outputs: int) -> None:
         """Joins the checks to the fault flag, which follows the program's `outputs` results."""
         if not self.norms:
@@ -56,6 +61,8 @@ class Bounds:
         results = list(graph.output.args[0])  # type: ignore[arg-type]
         with graph.fx.inserting_before(graph.output):
             total = functools.reduce(functools.partial(call, aten.add.Tensor), self.norms)
-            flag = call(aten.logical_not.default, call(aten.lt.Scalar, total, CHECKED_BOUND))
+            is_small = call(aten.lt.Scalar, total, CHECKED_BOUND)
+            is_safe = functools.reduce(functools.partial(call, aten.logical_and.default), self.conditions, is_small)
+            flag = call(aten.logical_not.default, is_safe)
             flag = functools.reduce(functools.partial(call, aten.logical_or.default), results[outputs:], flag)
         graph.output.args = ((*results[:outputs], flag),)

@@ -1,9 +1,6 @@
 """On a CPU, hands float32 layers to oneDNN with packed weights, together with the sum and activation after them."""
 
-import functools
 import math
-import time
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,14 +10,12 @@ from torch.fx import Node
 from graphmill.engine.passes.bounds import Bounds
 from graphmill.engine.passes.fusion import add
 from graphmill.engine.passes.graph import Graph, arguments, aten, fake
+from graphmill.engine.passes.products import NO_ACTIVATION, POINTWISE, Activation, Kernel, fastest_kernel
 from graphmill.engine.passes.weights import Layer
 from graphmill.engine.plan_files import ConvPacking, LinearPacking
 from graphmill.engine.symbolic import example_of, formula_text, same_shape
 
 mkldnn = torch.ops.mkldnn
-
-type Activation = tuple[str, list[float], str]  # oneDNN's name, scalars and algorithm
-NO_ACTIVATION: Activation = ("none", [], "")
 
 _PLAIN_ACTIVATIONS = {
     aten.relu.default: "relu",
@@ -31,9 +26,8 @@ _PLAIN_ACTIVATIONS = {
 }
 _LOSE_NAN = ("relu", "hardtanh", "leaky_relu")
 BUSY_STACK = 24
-# Above this many multiplications a call's overhead no longer matters, and timing it would slow the build.
-MAX_TIMED_WORK = 1 << 26
-MAX_TIMED_WEIGHTS = 1 << 20  # more come from memory, which reads fastest in the packed order
+# A convolution's weights stay dense too, and may be packed in several ways, which a larger model cannot afford.
+MAX_CONVOLVED_WEIGHTS = 1 << 27
 
 
 def _fake_convolution_with_sum(x: Tensor, other: Tensor, *rest: Any) -> Tensor:
@@ -45,24 +39,50 @@ torch.library.register_fake("mkldnn::_convolution_pointwise.binary", _fake_convo
 
 def lower_to_onednn(graph: Graph, bounds: Bounds, stack: int) -> None:
     """`stack` is how many requests the plan expects at once."""
+    is_small = sum(layer.weight.numel() for layer in map(Layer.of, graph.fx.nodes) if layer) <= MAX_CONVOLVED_WEIGHTS
+    # A batched plan's speed matters when its stacks are high, whatever the one that prompted it was.
+    stack = max(stack, BUSY_STACK) if stack > 1 else 1
     for node in graph.fx.nodes:
         if (layer := Layer.of(node)) and layer.options:
             _lower_convolution(graph, bounds, layer)
-        elif layer:
-            _lower_linear(graph, bounds, layer, stack)
+        elif layer and fake(layer.input).ndim >= 2:
+            _lower_linear(graph, bounds, layer, stack, may_convolve=is_small)
 
 
-def _lower_linear(graph: Graph, bounds: Bounds, layer: Layer, stack: int) -> None:
-    # A batched plan's speed matters when its stacks are high, whatever the one that prompted it was.
-    rows = (max(stack, BUSY_STACK) if stack > 1 else 1) * math.prod(map(example_of, fake(layer.input).shape[:-1]))
-    if fake(layer.input).ndim < 2 or not _packed_product_wins(rows, *layer.weight.shape):
+def _lower_linear(graph: Graph, bounds: Bounds, layer: Layer, stack: int, *, may_convolve: bool) -> None:
+    *leading, inputs = fake(layer.input).shape
+    rows, outputs = math.prod(map(example_of, leading)), len(layer.weight)
+    may_convolve &= len(leading) <= 2 and min(layer.weight.shape) > 1
+    following = _activation_after(layer.node) or NO_ACTIVATION
+    kernel = fastest_kernel(stack, rows, outputs, example_of(inputs), following, may_convolve=may_convolve)
+    if kernel is Kernel.PLAIN:
         return
-    last, activation = _with_activation(layer.node, bounds, layer, None)
+    last, activation = layer.node, NO_ACTIVATION
+    if kernel is not Kernel.PACKED_THEN_ACTIVATION:
+        last, activation = _with_activation(layer.node, bounds, layer, None)
     with graph.fx.inserting_before(last):
-        weight = graph.constant(layer.weight, LinearPacking())
         bias = None if layer.bias is None else graph.constant(layer.bias.contiguous())
-        fused = graph.call(mkldnn._linear_pointwise.default, layer.input, weight, bias, *activation)
+        if kernel is Kernel.CONVOLUTION:
+            fused = _convolve_rows(graph, layer, bias, activation)
+        else:
+            weight = graph.constant(layer.weight, LinearPacking())
+            fused = graph.call(mkldnn._linear_pointwise.default, layer.input, weight, bias, *activation)
     _replace(graph, bounds, last, fused, _bound_after(activation, bounds.after(layer, None)))
+
+
+def _convolve_rows(graph: Graph, layer: Layer, bias: Node | None, activation: Activation) -> Node:
+    """Each row is a pixel of a channels-last image, so nothing is copied."""
+    x, added = layer.input, range(4 - fake(layer.input).ndim)
+    for _ in added:
+        x = graph.call(aten.unsqueeze.default, x, 0)
+    image = graph.call(aten.permute.default, x, [0, 3, 1, 2])
+    packing = ConvPacking(*POINTWISE, formula_text(fake(image).shape, map(fake, graph.inputs)))
+    weight = graph.constant(layer.weight.contiguous()[..., None, None], packing)
+    y = graph.call(mkldnn._convolution_pointwise.default, image, weight, bias, *POINTWISE, *activation)
+    y = graph.call(aten.permute.default, y, [0, 2, 3, 1])
+    for _ in added:
+        y = graph.call(aten.squeeze.dim, y, 0)
+    return y
 
 
 def _lower_convolution(graph: Graph, bounds: Bounds, layer: Layer) -> None:
@@ -122,8 +142,7 @@ def _with_sum(node: Node) -> tuple[Node, Node | None]:
 
 def _with_activation(node: Node, bounds: Bounds, layer: Layer, other: Node | None) -> tuple[Node, Activation]:
     """`node` is the layer's result, plus `other` if there is one. After a sum, oneDNN's op can only do a ReLU."""
-    user = _only_user(node)
-    activation = _activation_of(user) if user is not None and user.args[0] is node else None
+    user, activation = _only_user(node), _activation_after(node)
     if user is None or activation is None or (other is not None and activation[0] != "relu"):
         return node, NO_ACTIVATION
     return (
@@ -133,35 +152,17 @@ def _with_activation(node: Node, bounds: Bounds, layer: Layer, other: Node | Non
     )
 
 
-def _activation_of(node: Node) -> Activation | None:
+def _activation_after(source: Node) -> Activation | None:
+    if (node := _only_user(source)) is None or node.args[0] is not source:
+        return None
     if node.target in _PLAIN_ACTIVATIONS:
-        return _PLAIN_ACTIVATIONS[node.target], [], ""
+        return _PLAIN_ACTIVATIONS[node.target], (), ""
     if node.target is aten.gelu.default:
-        return "gelu", [], arguments(node)["approximate"]
+        return "gelu", (), arguments(node)["approximate"]
     if node.target is aten.leaky_relu.default:
-        return "leaky_relu", [arguments(node)["negative_slope"]], ""
+        return "leaky_relu", (arguments(node)["negative_slope"],), ""
     if node.target is aten.clamp.default:
         low, high = (arguments(node)[name] for name in ("min", "max"))
         if isinstance(low, int | float) and isinstance(high, int | float) and low <= high:
-            return "hardtanh", [float(low), float(high)], ""
+            return "hardtanh", (float(low), float(high)), ""
     return None
-
-
-@functools.cache
-def _packed_product_wins(rows: int, outputs: int, inputs: int) -> bool:
-    """oneDNN has the faster kernels on some processors, and the slower call on all."""
-    if rows * outputs * inputs > MAX_TIMED_WORK or outputs * inputs > MAX_TIMED_WEIGHTS:
-        return True
-    x, weight = torch.ones(rows, inputs), torch.ones(outputs, inputs)
-    packed = LinearPacking().apply(weight)
-    with_onednn = _least_seconds(mkldnn._linear_pointwise.default, x, packed, None, *NO_ACTIVATION)
-    return with_onednn < _least_seconds(aten.linear.default, x, weight, None)
-
-
-def _least_seconds(op: Callable[..., Any], *args: Any) -> float:
-    least = math.inf
-    for _ in range(15):
-        start = time.perf_counter()
-        op(*args)
-        least = min(least, time.perf_counter() - start)
-    return least
