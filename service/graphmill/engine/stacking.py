@@ -4,13 +4,15 @@ The requests lie along a new first axis that the graph cannot see, so each answe
 graph does with its own rows. For some ops vmap has no rule, or one that fixes the sizes; those get a rule here.
 """
 
+import functools
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.fx import GraphModule
-from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 
 from graphmill.engine.symbolic import RECURRENT, Symbols
 
@@ -81,8 +83,14 @@ class _Replay(torch.fx.Interpreter):
             before, after = args[:at], args[at + 1 :]
             if not any(map(_is_stacked, before + after)):
                 return _OnStacks.apply(lambda stack: target(*before, stack, *after, **kwargs), args[at])
-        if target in RECURRENT and not args[-1] and not any(map(_is_stacked, args[2])):
-            return _recurrent(target, *args)
+        if target is aten.repeat.default:
+            x = args[0][(None,) * (len(args[1]) - args[0].ndim)]
+            return _OnStacks.apply(lambda stack: stack.repeat(1, *args[1]), x)
+        if target in RECURRENT:
+            folds = not args[-1] and not any(map(_is_stacked, args[2]))
+            return _recurrent(target, *args) if folds else _one_by_one(target, args)
+        if target is aten.group_norm.default and any(map(_is_stacked, args[2:])):
+            return _group_norm(*args)
         if target in _ROW_WISE:
             return _row_wise(target, args, kwargs)
         return target(*args, **kwargs)
@@ -91,13 +99,26 @@ class _Replay(torch.fx.Interpreter):
 def _along_next_axis(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     at = _ALONG_AXIS[op]
     axis = args[at] if len(args) > at else 0
-    leaves, layout = tree_flatten((*args[:at], axis + (axis >= 0), *args[at + 1 :]))
+    return _with_stacks(functools.partial(op, **kwargs), (*args[:at], axis + (axis >= 0), *args[at + 1 :]))
+
+
+def _one_by_one(op: Any, args: tuple[Any, ...]) -> Any:
+    """For an op with several results. It fixes the size of the stack."""
+
+    def call(*stacks: Any) -> Any:
+        results = [op(*tree_map_only(Tensor, itemgetter(at), stacks)) for at in range(len(stacks[0]))]
+        return tuple(map(torch.stack, zip(*results, strict=True)))
+
+    return _with_stacks(call, args)
+
+
+def _with_stacks(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    """Calls it with a stack in place of each tensor, in lists too."""
+    leaves, layout = tree_flatten(args)
 
     def call(*stacks: Tensor) -> Any:
         given = iter(stacks)
-        return op(
-            *tree_unflatten([next(given) if isinstance(each, Tensor) else each for each in leaves], layout), **kwargs
-        )
+        return function(*tree_unflatten([next(given) if isinstance(each, Tensor) else each for each in leaves], layout))
 
     return _OnStacks.apply(call, *(each for each in leaves if isinstance(each, Tensor)))
 
@@ -121,6 +142,14 @@ def _row_wise(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return result.reshape(size, count, *result.shape[1:])
 
     return _OnStacks.apply(call, *(each.expand(count, *each.shape[1:]) for each in aligned))
+
+
+def _group_norm(x: Tensor, groups: int, scale: Tensor | None, bias: Tensor | None = None, *rest: Any) -> Any:
+    """With a scale or a bias that differs by request."""
+    y = _row_wise(aten.group_norm.default, (x, groups, None, None, *rest), {})
+    per_channel = (..., *[None] * (x.ndim - 2))
+    y = y if scale is None else y * scale[per_channel]
+    return y if bias is None else y + bias[per_channel]
 
 
 def _recurrent(op: Any, x: Tensor, state: Tensor | list[Tensor], *rest: Any) -> Any:

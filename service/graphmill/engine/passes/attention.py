@@ -79,13 +79,11 @@ def _without_factors(node: Node) -> tuple[Node, float]:
 
 def _suits_kernel(scores: _Scores, values: Node) -> bool:
     """Otherwise torch would fall back on the separate steps."""
-    q, k, v = fake(scores.queries), fake(scores.keys), fake(values)
+    q, k, v, mask = map(fake, (scores.queries, scores.keys, values, scores.mask))
     return (
         0 < scores.scale <= MAX_SCALE
-        and all(
-            fake(each).dtype == torch.float32 for each in (scores.queries, scores.keys, values, scores.mask) if each
-        )
-        and (scores.mask is None or fake(scores.mask).ndim > 0)
+        and q.dtype == k.dtype == v.dtype == torch.float32
+        and (mask is None or (getattr(mask, "dtype", None) == torch.float32 and mask.ndim > 0))
         and q.ndim > 2
         and same_shape([*q.shape[:-2], q.shape[-1]], k.shape[:-1])
         and same_shape([*q.shape[:-2], q.shape[-1]], [*v.shape[:-2], v.shape[-1]])

@@ -90,6 +90,9 @@ def use_plainer_op(graph: Graph, node: Node) -> Node | None:
     if node.target is aten.view.dtype and (viewed := cast(Node, node.args[0])).target is aten.view.dtype:
         # The compiler knows no dtype narrower than a byte, and ops only ever view such a tensor as another.
         return graph.call(aten.view.dtype, viewed.args[0], node.args[1])
+    if node.target is aten._conj.default:
+        # It only sets a bit, and vmap drops the op that would resolve it.
+        return graph.call(aten.conj_physical.default, node.args[0])
     if node.target is aten.pow.Tensor_Tensor and (exponent := number(node.args[1])) in (2, 3):
         return graph.call(aten.pow.Tensor_Scalar, node.args[0], int(exponent or 0))
     if node.target is aten.clamp.Tensor and fake(node).dtype == torch.float32:
