@@ -4,7 +4,7 @@ import torch
 
 from graphmill.engine.passes import blocked_products, byte_products, cleanup, fusion, gelu, requantizing, weights
 from graphmill.engine.passes.attention import fuse_attention
-from graphmill.engine.passes.bounds import Bounds
+from graphmill.engine.passes.bounds import Bounds, check_by_maximum
 from graphmill.engine.passes.graph import Graph
 from graphmill.engine.passes.onednn import lower_to_onednn
 
@@ -39,3 +39,4 @@ def prepare_for_compiler(graph: Graph, stack: int) -> None:
     blocked_products.spell_out(graph, stack)
     cleanup.compute_sizes_from_inputs(graph)
     requantizing.simplify_roundings(graph)
+    check_by_maximum(graph)

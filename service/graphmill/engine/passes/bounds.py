@@ -47,6 +47,7 @@ class Bounds:
             # One pass, in which a NaN, an infinity and a huge value all show.
             with self.graph.fx.inserting_after(node):
                 self.norms.append(self.graph.call(aten.linalg_vector_norm.default, node))
+            self.norms[-1].meta["is_check"] = True
             self.largest[node] = CHECKED_BOUND
 
     def require(self, condition: Node) -> None:
@@ -66,3 +67,10 @@ class Bounds:
             flag = call(aten.logical_not.default, is_safe)
             flag = functools.reduce(functools.partial(call, aten.logical_or.default), results[outputs:], flag)
         graph.output.args = ((*results[:outputs], flag),)
+
+
+def check_by_maximum(graph: Graph) -> None:
+    """The compiler writes short and long sums differently, which would cost a plan for each. Eager maxima are slow."""
+    for node in graph.fx.find_nodes(op="call_function", target=aten.linalg_vector_norm.default):
+        if node.meta.get("is_check"):
+            node.args = (node.args[0], math.inf)
