@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
+import msgspec
 import torch
 import torch._inductor.compile_fx
 from torch import Tensor
@@ -49,8 +50,9 @@ def compile_graph(module: GraphModule, inputs: Sequence[Tensor], folder: Path) -
         # On a CPU its patterns would fuse oneDNN's ops again, into forms that want constant weights.
         options |= {"aot_inductor.output_path": f"{scratch}/plan.so", "pattern_matcher": not inputs[0].is_cpu}
         made = cast(list[str], torch._inductor.aot_compile(module, tuple(inputs), options=options))
-        if any(name.endswith((".wrapper.json", "plan.json")) for name in made):
-            raise NotImplementedError("an op has no entry in AOTInductor's C interface")
+        for listing in (Path(name) for name in made if name.endswith((".wrapper.json", "plan.json"))):
+            lacking = {each["node"]["target"] for each in msgspec.json.decode(listing.read_bytes())["nodes"]}
+            raise NotImplementedError(f"AOTInductor's C interface lacks {', '.join(sorted(lacking))}")
         library = Path(next(name for name in made if name.endswith(".so")))
         # The loader knows libraries by path, so new code must have a new name.
         name = content_name(library.read_bytes(), ".so")
