@@ -1,6 +1,7 @@
 """The rows of the op tests again, through the tracer, vmap and the compiler."""
 
 import importlib
+import re
 from pathlib import Path
 
 import msgspec
@@ -11,7 +12,7 @@ from graphmill.ops.registry import find_op, registry
 from graphmill.program.descs import Block, Model, Program, VarDesc
 from graphmill_client.wire.datatypes import BY_NUMPY
 from tests.support.cases import assert_same, interpret
-from tests.support.tiers import NoPlan, Prepared
+from tests.support.tiers import NoPlan, Prepared, ops_of
 
 FAMILIES = {
     path.stem.removeprefix("test_"): cases
@@ -21,6 +22,8 @@ FAMILIES = {
 ALL_ROWS = [case for cases in FAMILIES.values() for case in cases]
 FIRST_ROWS = list({case.op: case for case in reversed(ALL_ROWS) if case.op.startswith("onnx.")}.values())
 HONEST_REASONS = "depends on the request's data|strings|random numbers|not a numeric tensor|onnx.Unique|gradients"
+# AOTInductor's C interface lacks determinants, complex numbers and our seeded noise, so their plans stay optimized.
+NOT_COMPILED = re.compile("(linalg_)?det|complex|fft_.*|seeded_noise")
 
 
 def can_travel(case):
@@ -138,11 +141,12 @@ def test_a_family_compiled_as_one_graph(family, tmp_path, device):
         case.op: case for case in reversed(FAMILIES[family]) if is_current(case) and can_travel(case)
     }.values():
         (folder := tmp_path / case.op).mkdir()
-        if plan_or_reason(Prepared(case.model(), folder), case.feed()):
+        plan = plan_or_reason(Prepared(with_output_types(case), folder), case.feed())
+        if plan and not any(map(NOT_COMPILED.fullmatch, ops_of(plan))):
             cases.append(case)
     if not cases:
-        pytest.skip("no row of it can be traced")
-    model = Prepared(side_by_side([case.model() for case in cases]), tmp_path, device)
+        pytest.skip("no row of it can be compiled")
+    model = Prepared(side_by_side(map(with_output_types, cases)), tmp_path, device)
     feed = {f"{number}/{name}": array for number, case in enumerate(cases) for name, array in case.feed().items()}
     [answer] = model.run(model.plan(feed, tier="compiled"), feed)
     for case in cases:

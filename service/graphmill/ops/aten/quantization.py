@@ -11,6 +11,7 @@ from torch import Tensor
 from graphmill.ops.aten.allowing import kernel_of
 from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core.precision import at_least_float32
+from graphmill.ops.core.quantization import nudged
 from graphmill.ops.registry import Dialect
 
 decomposed = Dialect("quantized_decomposed")
@@ -25,7 +26,7 @@ def _single(value: Tensor | float) -> Tensor | float:
 
 
 def _quantized(x: Tensor, scale: Tensor | float, zero: Tensor | float, low: float, high: float) -> Tensor:
-    return ((x * (1.0 / scale)).round() + zero).clamp(low, high)
+    return (nudged(x * (1.0 / scale)).round() + zero).clamp(low, high)
 
 
 @decomposed.op("quantize_per_tensor.default")

@@ -28,6 +28,11 @@ def nudging_roundings(steps: float) -> Iterator[None]:
         _nudge.reset(token)
 
 
+def nudged(steps: Tensor) -> Tensor:
+    """For a value that is about to be rounded to whole steps."""
+    return steps + nudge if (nudge := _nudge.get()) else steps
+
+
 @core.op()
 def quantize(
     x: Tensor,
@@ -56,11 +61,10 @@ def dequantize(
 
 def to_quantized(steps: Tensor, zero_point: Tensor | None, dtype: torch.dtype, saturate: bool = True) -> Tensor:
     """A value that is already in units of the scale, as `dtype`."""
-    if nudge := _nudge.get():
-        steps = steps * (1 + nudge / 8) if holds_floats(dtype) else steps + nudge
     if holds_floats(dtype):
+        steps = steps * (1 + nudge / 8) if (nudge := _nudge.get()) else steps
         return cast(steps if zero_point is None else steps + zero_point.float(), dtype=dtype, saturate=saturate)
-    steps = steps if dtype.itemsize <= 2 else steps.double()
+    steps = nudged(steps if dtype.itemsize <= 2 else steps.double())
     # Ties go to even before the zero point is added.
     return rounded_to(steps if zero_point is None else steps.round() + zero_point.to(steps.dtype), dtype)
 
