@@ -28,7 +28,7 @@ MIN_IMAGE_ROWS = 8
 # Larger products behave like these, and timing them would slow the build.
 MAX_TIMED_ROWS = 128
 MAX_TIMED_SIZE = 1536
-TURNS = 9
+TURNS = 25
 
 
 class Kernel(enum.Enum):
