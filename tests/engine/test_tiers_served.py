@@ -1,5 +1,6 @@
 """What other servers get wrong, through a real server, on each tier in turn."""
 
+import itertools
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -67,7 +68,9 @@ def test_a_bad_request_fails_alone_on_every_tier(tmp_path, device):
     with Server(tmp_path, "--device", device) as server, ThreadPoolExecutor(16) as pool:
         assert server.upload("lookup", LOOKUP).status_code == 201
         [worker] = server.children("worker")
+        rounds = itertools.count()
         while not {("compiled", True), ("compiled", False)} <= used(server, "lookup"):
+            assert next(rounds) < 100, state(server, "lookup")
             burst()
             for seed in range(8):
                 one(seed)

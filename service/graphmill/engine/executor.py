@@ -144,17 +144,20 @@ class Route:
         if plan:
             planned = self.run_on(plan, requests)
             answers = [each or self.run_interpreted(requests[at], deadline) for at, each in enumerate(planned)]
-            usable = None not in planned
+            results: Sequence[Answer | None] = planned
         else:
             if stack > 1:
                 answers = [self.run([request], deadline)[0] for request in requests]
             else:
                 answers = [self.run_interpreted(requests[0], deadline)]
-            usable = not any(isinstance(answer, GraphmillError) for answer in answers)
+            results = answers
         self.runs += 1
         ladder.runs += 1
-        if usable and self.plannable and (tier := ladder.next_tier(plan, stack > 1, self.runs)):
-            ladder.order(tier, self.shapes, requests, self.runs)
+        if self.plannable and (tier := ladder.next_tier(plan, stack > 1, self.runs)):
+            # Good requests stand in for bad ones, or a few in every batch would keep a model from being batched.
+            good = [request for request, result in zip(requests, results, strict=True) if isinstance(result, list)]
+            if good:
+                ladder.order(tier, self.shapes, [good[at % len(good)] for at in range(stack)], self.runs)
         return answers
 
     def run_on(self, plan: Plan, requests: Sequence[Request]) -> list[list[RawTensor] | None]:

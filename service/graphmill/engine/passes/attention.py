@@ -70,7 +70,7 @@ def _scores_of(shares: Any, readers: int) -> _Scores | None:
     return None
 
 
-def _without_factors(node: Node) -> tuple[Node, float]:
+def _without_factors(node: Any) -> tuple[Node, float]:
     factor = 1.0
     while is_private(node, mul, div) and (parts := scaled(node)) and same_shape(fake(parts[0]).shape, fake(node).shape):
         node, factor = parts[0], factor * parts[1]

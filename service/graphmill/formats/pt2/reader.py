@@ -86,8 +86,8 @@ class _Reader:
         (main, *others), used = self.writer.finish([*outputs.values(), *following.values()])
         windows = {name: window for window, (name, _) in self.stored.items() if name in used or window in following}
         for shared in overlapping(windows):
-            if name := next((each for each in shared if windows[each] in following), None):
-                raise InvalidModel(f"the model updates {name!r}, but {some_of(shared)} share memory: clone them apart")
+            if updated := next((each for each in shared if windows[each] in following), None):
+                raise InvalidModel(f"the model updates {updated!r}, but {some_of(shared)} share memory: clone them")
         for name, window in windows.items():
             role: Any = "state" if window in following else "parameter"
             self.declared.append(VarDesc(name, window.dtype, window.shape, role, next=following.get(window, "")))
