@@ -224,3 +224,15 @@ def test_a_builder_that_dies_leaves_the_model_serving(tmp_path):
     serve(executor, *[feed := {"x": noise(2, 8)}] * 2)
     assert "the builder crashed" in settle(executor).notes[-1]
     serve_and_check(executor, MLP, feed)
+
+
+def test_a_bad_request_in_every_batch_does_not_prevent_batching(tmp_path, no_compiler):
+    model = onnx_text("(int64[N] ids) => (float[N, 4] y) { y = Gather(table, ids) }", table=(5, 4))
+    executor, good = executor_of(model, tmp_path), {"ids": np.array([1, 4])}
+    for _ in range(5):
+        *answers, refusal = serve(executor, good, good, good, {"ids": np.array([1, 5])})
+        assert isinstance(refusal, InvalidRequest)
+        for answer in answers:
+            assert_same(answer, onnx_answers(model, good))
+        settle(executor)
+    assert runs_by_tier(executor, batched=True)["optimized"]
