@@ -50,7 +50,7 @@ def compile_graph(module: GraphModule, inputs: Sequence[Tensor], folder: Path) -
         # On a CPU its patterns would fuse oneDNN's ops again, into forms that want constant weights.
         options |= {"aot_inductor.output_path": f"{scratch}/plan.so", "pattern_matcher": not inputs[0].is_cpu}
         made = cast(list[str], torch._inductor.aot_compile(module, tuple(inputs), options=options))
-        for listing in (Path(name) for name in made if name.endswith((".wrapper.json", "plan.json"))):
+        if listing := next((Path(name) for name in made if name.endswith((".wrapper.json", "plan.json"))), None):
             lacking = {each["node"]["target"] for each in msgspec.json.decode(listing.read_bytes())["nodes"]}
             raise NotImplementedError(f"AOTInductor's C interface lacks {', '.join(sorted(lacking))}")
         library = Path(next(name for name in made if name.endswith(".so")))

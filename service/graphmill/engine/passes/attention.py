@@ -12,7 +12,7 @@ from torch.fx import Node
 
 from graphmill.engine.passes.bounds import Bounds
 from graphmill.engine.passes.fusion import add, div, mul, scaled
-from graphmill.engine.passes.graph import Graph, aten, fake, is_private, match
+from graphmill.engine.passes.graph import Graph, aten, fake, is_private, match, with_four_axes
 from graphmill.engine.symbolic import same_shape
 
 matmul = aten.matmul.default
@@ -45,7 +45,7 @@ def fuse_attention(graph: Graph, bounds: Bounds) -> None:
                 is_safe = (aten.lt.Scalar, largest, math.inf) if zeroed else (aten.isfinite.default, largest)
                 bounds.require(graph.call(*is_safe))
             keys = graph.call(aten.transpose.int, scores.keys, -1, -2)
-            given = [each and _with_four_axes(graph, each) for each in (scores.queries, keys, values, scores.mask)]
+            given = [each and with_four_axes(graph, each) for each in (scores.queries, keys, values, scores.mask)]
             fused = graph.call(aten.scaled_dot_product_attention.default, *given, scale=scores.scale)
             fused = graph.call(aten.squeeze.dim, fused, 0) if fake(node).ndim == 3 else fused
         bounds.check(scores.queries)
@@ -89,9 +89,3 @@ def _suits_kernel(scores: _Scores, values: Node) -> bool:
         and same_shape([*q.shape[:-2], q.shape[-1]], [*v.shape[:-2], v.shape[-1]])
         and same_shape([q.stride(-1), k.stride(-2), v.stride(-1)], [1, 1, 1])
     )
-
-
-def _with_four_axes(graph: Graph, node: Node) -> Node:
-    while fake(node).ndim < 4:
-        node = graph.call(aten.unsqueeze.default, node, 0)
-    return node

@@ -104,6 +104,12 @@ def number(argument: object) -> float | None:
     return value.item() if value is not None and value.numel() == 1 and not value.is_complex() else None
 
 
+def with_four_axes(graph: Graph, node: Node) -> Node:
+    while fake(node).ndim < 4:
+        node = graph.call(aten.unsqueeze.default, node, 0)
+    return node
+
+
 def is_float(node: Node) -> bool:
     return isinstance(value := fake(node), Tensor) and value.is_floating_point()
 

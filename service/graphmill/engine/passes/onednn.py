@@ -9,7 +9,7 @@ from torch.fx import Node
 
 from graphmill.engine.passes.bounds import Bounds
 from graphmill.engine.passes.fusion import add
-from graphmill.engine.passes.graph import Graph, arguments, aten, fake
+from graphmill.engine.passes.graph import Graph, arguments, aten, fake, with_four_axes
 from graphmill.engine.passes.products import NO_ACTIVATION, POINTWISE, Activation, Kernel, fastest_kernel
 from graphmill.engine.passes.weights import Layer
 from graphmill.engine.plan_files import ConvPacking, LinearPacking
@@ -50,11 +50,11 @@ def lower_to_onednn(graph: Graph, bounds: Bounds, stack: int) -> None:
 
 
 def _lower_linear(graph: Graph, bounds: Bounds, layer: Layer, stack: int, *, may_convolve: bool) -> None:
-    *leading, inputs = fake(layer.input).shape
-    rows, outputs = math.prod(map(example_of, leading)), len(layer.weight)
+    leading, (outputs, inputs) = fake(layer.input).shape[:-1], layer.weight.shape
+    rows = math.prod(map(example_of, leading))
     may_convolve &= len(leading) <= 2 and min(layer.weight.shape) > 1
     following = _activation_after(layer.node) or NO_ACTIVATION
-    kernel = fastest_kernel(stack, rows, outputs, example_of(inputs), following, may_convolve=may_convolve)
+    kernel = fastest_kernel(stack, rows, outputs, inputs, following, may_convolve=may_convolve)
     if kernel is Kernel.PLAIN:
         return
     last, activation = layer.node, NO_ACTIVATION
@@ -72,15 +72,12 @@ def _lower_linear(graph: Graph, bounds: Bounds, layer: Layer, stack: int, *, may
 
 def _convolve_rows(graph: Graph, layer: Layer, bias: Node | None, activation: Activation) -> Node:
     """Each row is a pixel of a channels-last image, so nothing is copied."""
-    x, added = layer.input, range(4 - fake(layer.input).ndim)
-    for _ in added:
-        x = graph.call(aten.unsqueeze.default, x, 0)
-    image = graph.call(aten.permute.default, x, [0, 3, 1, 2])
+    image = graph.call(aten.permute.default, with_four_axes(graph, layer.input), [0, 3, 1, 2])
     packing = ConvPacking(*POINTWISE, formula_text(fake(image).shape, map(fake, graph.inputs)))
     weight = graph.constant(layer.weight.contiguous()[..., None, None], packing)
     y = graph.call(mkldnn._convolution_pointwise.default, image, weight, bias, *POINTWISE, *activation)
     y = graph.call(aten.permute.default, y, [0, 2, 3, 1])
-    for _ in added:
+    for _ in range(4 - fake(layer.input).ndim):
         y = graph.call(aten.squeeze.dim, y, 0)
     return y
 
