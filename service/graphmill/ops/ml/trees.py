@@ -1,7 +1,8 @@
 """The three ops for tree ensembles. Each lays its nodes out in its own way, and `Forest` runs them all."""
 
 import math
-from typing import Literal, cast
+from collections.abc import Iterable
+from typing import Any, Literal, cast
 
 import numpy as np
 from torch import Tensor
@@ -28,7 +29,8 @@ def _with_leaves(
     added = len(modes) + np.arange(leaves + 1)
     tails = np.full(leaves + 1, Mode.LEAF, np.uint8), *(np.zeros(leaves + 1, bool),) * 3, added, added
     given = modes, features, values, nan_is_true, if_true, if_false
-    return cast("NodeArrays", tuple(map(np.concatenate, zip(given, tails, strict=True))))
+    pairs: Iterable[tuple[Any, Any]] = zip(given, tails, strict=True)
+    return cast("NodeArrays", tuple(np.concatenate(pair) for pair in pairs))
 
 
 @ml.op(since=5)
