@@ -119,7 +119,7 @@ FAULTS = [
     (written({"shape": [-2]}), "each -1 or more", "$.blocks[0].vars[1].shape"),
     (written({"shape": [1.5]}), "Expected `int`", "$.blocks[0].vars[1].shape[0]"),
     (written({"shape": [2**63]}), "Expected `int` <=", "$.blocks[0].vars[1].shape[0]"),
-    (written({"data": [1]}), "needs a `dtype` and a `shape`", "$.blocks[0].vars[1]"),
+    (written({"dtype": "float32", "data": [1]}), "needs a `dtype` and a `shape`", "$.blocks[0].vars[1]"),
     (written(FLOATS | {"shape": [-1], "data": [1]}), "each 0 or more", "$.blocks[0].vars[1].shape"),
     (written(FLOATS | {"data": [1]}), "expected 2 elements", "$.blocks[0].vars[1].data"),
     (written(FLOATS | {"shape": [2**62, 2**62], "data": [1]}), "shape", "$.blocks[0].vars[1].data"),

@@ -4,89 +4,51 @@ Scopes are resolved here: each variable gets one register, and a sub-block reads
 it. A run is then a list of values, and a bound program holds no state of its own.
 """
 
-from __future__ import annotations
-
-import functools
 from collections import ChainMap
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
-import msgspec
-
+from graphmill.engine.bound import BoundBlock, BoundProgram, Feed, Step
+from graphmill.engine.ordering import run_order
+from graphmill.engine.slots import Node, literal_value
 from graphmill.ops.checks import Mismatch
-from graphmill.ops.registry import Op, find_op, registry
-from graphmill.ops.schema import Body, OutputCount, Slot, tensor_of
-from graphmill.ops.values import TORCH_DTYPES, Value, dtype_name
+from graphmill.ops.registry import Op, advice_on, find_op, registry
+from graphmill.ops.schema import OutputCount
+from graphmill.ops.values import Value, dtype_name
+from graphmill.program.declarations import plain_literal
 from graphmill.program.descs import UNKNOWN_SIZE, BlockRef, OpDesc, Program, TensorAttr, VarDesc
 from graphmill.program.errors import InvalidModel, did_you_mean
+from graphmill.program.parts import with_stored_parts
 
 MAX_BLOCK_DEPTH = 64
-
-type Scope = ChainMap[str, int]
-
-
-@dataclass(frozen=True)
-class Feed:
-    """An argument that comes from a variable."""
-
-    position: int
-    register: int
-    slot: Slot
-
-
-@dataclass
-class Step:
-    """One op, ready to call."""
-
-    op: Op
-    label: str  # names the node in an error
-    arguments: list[Any]  # positional, with a gap for each feed
-    feeds: list[Feed]
-    keywords: dict[str, Any]
-    bodies: dict[str, BoundBlock]
-    outputs: list[int | None]
-    frees: list[int] = field(default_factory=list)  # registers that nothing reads after this step
-
-    @functools.cached_property
-    def moved(self) -> list[int]:
-        """The positions of the arguments whose elements the op only moves."""
-        return [feed.position for feed in self.feeds if feed.slot.name in self.op.moves]
-
-    @property
-    def reads(self) -> set[int]:
-        return {feed.register for feed in self.feeds}.union(*(body.captures for body in self.bodies.values()))
-
-
-@dataclass(frozen=True)
-class BoundBlock:
-    inputs: list[int]
-    steps: list[Step]
-    outputs: list[int]
-    captures: set[int]  # registers that it reads and does not write
-
-
-@dataclass(frozen=True)
-class BoundProgram:
-    program: Program
-    main: BoundBlock
-    names: list[str]  # of each register's variable
-    parameters: dict[int, Value]  # by register
 
 
 def bind(program: Program, weights: dict[str, Any]) -> BoundProgram:
     """Raises `InvalidModel` with every fault that it finds."""
     if not program.blocks or not program.outputs:
         raise InvalidModel("a program needs at least one block and one output")
-    binder = _Binder(program, weights)
-    main = binder.block(0, ChainMap(), program.inputs, program.outputs)
+    binder = _Binder(program := with_stored_parts(program), weights)
+    main = binder.block(0, _Frame(ChainMap(), program.opsets, 0))
+    for index in binder.named.values():  # one that nothing uses has its faults too
+        binder.named_block(index, 0, f"block {index}")
     if binder.unknown_ops:
         names = ", ".join(sorted(map(binder.name_unknown, binder.unknown_ops)))
-        of_torch = any(name.startswith(("aten.", "torch.")) for name in binder.unknown_ops)
-        hint = " (saving `program.run_decompositions()` may replace them)" * of_torch
-        binder.faults.insert(0, f"unsupported ops: {names}{hint}")
+        advice = "".join(f" ({each})" for each in sorted(set(map(advice_on, binder.unknown_ops))) if each)
+        binder.faults.insert(0, f"unsupported ops: {names}{advice}")
     if binder.faults:
         raise InvalidModel.listing(binder.faults)
     return BoundProgram(program, main, binder.names, binder.parameters)
+
+
+@dataclass
+class _Frame:
+    """A block while it is bound."""
+
+    scope: ChainMap[str, int]
+    opsets: dict[str, int]
+    depth: int
+    steps: list[Step] = field(default_factory=list)
+    owned: set[int] = field(default_factory=set)
 
 
 class _Binder:
@@ -96,50 +58,59 @@ class _Binder:
         self.parameters: dict[int, Value] = {}
         self.faults: list[str] = []
         self.unknown_ops: set[str] = set()
-        self.bound_blocks: set[int] = set()
+        self.named = {block.name: index for index, block in enumerate(program.blocks) if block.name}
+        self.bound: dict[int, BoundBlock | None] = {}  # None while it is under way
 
     def name_unknown(self, op_type: str) -> str:
         if op_type in registry():
             return f"{op_type} before version {min(registry()[op_type])}"
         # A foreign file was written by a tool, so its names are not slips of the hand.
-        return op_type if "." in op_type else op_type + did_you_mean(op_type, registry())
+        return op_type if "." in op_type else op_type + did_you_mean(op_type, [*self.named, *registry()])
 
-    def block(self, index: int, outer: Scope, inputs: tuple[str, ...], outputs: tuple[str, ...]) -> BoundBlock:
-        self.bound_blocks.add(index)
-        desc, scope, where = self.program.blocks[index], outer.new_child(), f"block {index}"
-        input_registers = [self.define(name, scope, where) for name in inputs]
+    def block(self, index: int, outer: _Frame) -> BoundBlock:
+        self.bound[index] = None
+        desc, where = self.program.blocks[index], f"block {index}"
+        ends = desc if index else self.program
+        frame = _Frame(outer.scope.new_child(), outer.opsets if desc.opsets is None else desc.opsets, outer.depth + 1)
+        inputs = [self.define(name, frame, where) for name in ends.inputs]
         for var in desc.vars:
             if var.role in ("parameter", "state"):
-                self.parameters[self.define(var.name, scope, where)] = self.parameter(var)
-        steps = [step for position, op in enumerate(desc.ops) if (step := self.step(op, position, index, scope))]
-        output_registers = [self.look_up(name, scope, f"{where}: output") for name in outputs]
+                self.parameters[self.define(var.name, frame, where)] = self.parameter(var)
+        for position in run_order(self.program, index, self.faults):
+            op = desc.ops[position]
+            self.step(op, f"{op.type} ({f'node {op.name!r}' if op.name else f'op {position} of {where}'})", frame)
+        outputs = [self.look_up(name, frame, f"{where}: output") for name in ends.outputs]
 
-        owned, live = set(scope.maps[0].values()), set(output_registers)
-        for step in reversed(steps):
+        live = set(outputs)
+        for step in reversed(frame.steps):
             touched = step.reads | {register for register in step.outputs if register is not None}
-            step.frees = [register for register in touched - live if register in owned]
-            step.frees = [register for register in step.frees if register not in self.parameters]
+            step.frees = [each for each in touched - live if each in frame.owned and each not in self.parameters]
             live |= touched
-        return BoundBlock(input_registers, steps, output_registers, live - owned)
+        bound = self.bound[index] = BoundBlock(inputs, frame.steps, outputs, live - frame.owned)
+        return bound
 
-    def define(self, name: str, scope: Scope, where: str) -> int:
-        if name in scope.maps[0]:
-            self.faults.append(f"{where}: variable {name!r} is defined twice")
-        scope[name] = len(self.names)
+    def allot(self, name: str, frame: _Frame) -> int:
+        frame.owned.add(register := len(self.names))
         self.names.append(name)
-        return scope[name]
+        return register
 
-    def look_up(self, name: str, scope: Scope, where: str) -> int:
-        if name not in scope:
+    def define(self, name: str, frame: _Frame, where: str, *, again: bool = False) -> int:
+        if name in frame.scope.maps[0] and not again:
+            self.faults.append(f"{where}: variable {name!r} is defined twice")
+        frame.scope[name] = self.allot(name, frame)
+        return frame.scope[name]
+
+    def look_up(self, name: str, frame: _Frame, where: str) -> int:
+        if name not in frame.scope:
             self.faults.append(f"{where}: variable {name!r} is not defined before its use")
-        return scope.get(name, -1)
+        return frame.scope.get(name, -1)
 
     def parameter(self, var: VarDesc) -> Value:
         where = f"parameter {var.name!r}"
         if var.data is None:
             value = self.weights.get(var.name)
         else:
-            value = self.tensor(TensorAttr(var.dtype or "", var.shape or (), var.data), where)
+            value = literal_value(TensorAttr(var.dtype or "", var.shape or (), var.data), where, self.faults)
         if value is None:
             self.faults += [f"{where} has no data, and is not among the weights"] * (var.data is None)
         elif var.dtype not in (None, dtype_name(value)):
@@ -149,42 +120,73 @@ class _Binder:
             and all(wanted in (size, UNKNOWN_SIZE) for wanted, size in zip(var.shape, value.shape, strict=True))
         ):
             self.faults.append(f"{where}: expected shape {list(var.shape)}, got {list(value.shape)}")
-        return value
+        return cast(Value, value)
 
-    def tensor(self, literal: TensorAttr, where: str) -> Any:
-        if literal.dtype != "string" and literal.dtype not in TORCH_DTYPES:
-            self.faults.append(f"{where}: unsupported dtype {literal.dtype!r}")
-            return None
-        try:
-            return tensor_of(literal)
-        except ValueError:
-            self.faults.append(f"{where}: its data does not fill {literal.dtype}{list(literal.shape)}")
-            return None
-
-    def step(self, desc: OpDesc, position: int, block: int, scope: Scope) -> Step | None:
-        node = f"node {desc.name!r}" if desc.name else f"op {position} of block {block}"
-        label = f"{desc.type} ({node})"
+    def step(self, desc: OpDesc, label: str, frame: _Frame) -> None:
+        # A program's own block comes first, so that a new op never changes what the program means.
+        if desc.type in self.named and not desc.rebinds:
+            desc, opsets = self.as_call(desc, label, frame), {}
+        else:
+            opsets = frame.opsets
         # Even the blocks of an unknown op are bound, so that the ops missing in them are named too.
         bodies = {
             name: body
             for name, attribute in desc.attrs.items()
-            if isinstance(attribute, BlockRef) and (body := self.body(attribute.block, scope, f"{label}: {name!r}"))
+            if isinstance(attribute, BlockRef) and (body := self.body(attribute.block, frame, f"{label}: {name!r}"))
         }
-        step = None
-        if op := find_op(desc.type, self.program.opsets):
-            step = Step(op, label, [], [], {}, bodies, [])
-            faults_before = len(self.faults)
-            self.fill(step, desc, scope)
+        step, outputs = None, list(desc.outputs)
+        if op := find_op(desc.type, opsets):
+            step, faults_before = Step(op, label, [], [], {}, bodies, []), len(self.faults)
+            self.fill(step, node := Node(op, desc, label, self.faults), frame)
+            outputs = node.outputs()
+            if name := op.supplied.get(OutputCount, ""):
+                step.keywords[name] = len(outputs)
             if any(step.keywords[name] != value for name, value in op.moves_if.items()):
                 step.op = replace(op, moves=())
             if isinstance(op.function, type) and len(self.faults) == faults_before:
                 self.prepare(step)
         else:
             self.unknown_ops.add(desc.type)
-        outputs = [self.define(name, scope, label) if name else None for name in desc.outputs]
+        registers = [self.define(name, frame, label, again=desc.rebinds) if name else None for name in outputs]
         if step:
-            step.outputs = outputs
-        return step
+            step.outputs = registers
+            frame.steps.append(step)
+
+    def as_call(self, desc: OpDesc, label: str, frame: _Frame) -> OpDesc:
+        """A use of a named block, whose inputs are its slots. An attribute gives one of them a constant."""
+        block = self.program.blocks[index := self.named[desc.type]]
+        given = (
+            dict(desc.inputs) if isinstance(desc.inputs, dict) else dict(zip(block.inputs, desc.inputs, strict=False))
+        )
+        if len(desc.inputs) > len(block.inputs):
+            self.faults.append(f"{label}: expected at most {len(block.inputs)} inputs, got {len(desc.inputs)}")
+        for name, value in desc.attrs.items():
+            if given.get(name):
+                self.faults.append(f"{label}: {name!r} is given both as an input and as an attribute")
+            given[name] = self.constant(value, f"{label}: attribute {name!r}", frame)
+        self.faults += [
+            f"{label}: unknown input {name!r}{did_you_mean(name, block.inputs)}"
+            for name in given
+            if name not in block.inputs
+        ]
+        inputs = [each if isinstance(each := given.get(name, ""), str) else "" for name in block.inputs]
+        self.faults += [
+            f"{label}: input {name!r} needs one variable"
+            for name, each in zip(block.inputs, inputs, strict=True)
+            if not each
+        ]
+        if len(desc.outputs) > len(block.outputs) or desc.output_slots:
+            self.faults.append(f"{label}: expected at most {len(block.outputs)} outputs, by position")
+        return OpDesc("call", tuple(inputs), desc.outputs, {"body": BlockRef(index)})
+
+    def constant(self, value: Any, where: str, frame: _Frame) -> str:
+        """The name of a new parameter that holds an attribute."""
+        if isinstance(value, BlockRef):
+            self.faults.append(f"{where}: expected a number, a string, a list or a tensor, got a block")
+            return ""
+        literal = value if isinstance(value, TensorAttr) else plain_literal(value, where)
+        self.parameters[self.define(where, frame, where, again=True)] = literal_value(literal, where, self.faults)
+        return where
 
     def prepare(self, step: Step) -> None:
         """For an op that is a class: the step calls an instance, made here from its attributes."""
@@ -194,64 +196,49 @@ class _Binder:
         except Mismatch as error:
             self.faults.append(f"{step.label}: {error}")
 
-    def body(self, index: int, scope: Scope, where: str) -> BoundBlock | None:
-        if not 0 <= index < len(self.program.blocks) or index in self.bound_blocks:
+    def body(self, index: int, frame: _Frame, where: str) -> BoundBlock | None:
+        exists = 0 <= index < len(self.program.blocks)
+        if exists and self.program.blocks[index].name:
+            return self.named_block(index, frame.depth, where)
+        if not exists or index in self.bound:
             self.faults.append(f"{where}: expected a block that no other op owns, got block {index}")
-        elif len(scope.maps) > MAX_BLOCK_DEPTH:
-            self.faults.append(f"{where}: blocks nest more than {MAX_BLOCK_DEPTH} deep")
-        else:
-            return self.block(index, scope, self.program.blocks[index].inputs, self.program.blocks[index].outputs)
+        elif self.has_room(frame.depth + 1, where):
+            return self.block(index, frame)
         return None
 
-    def fill(self, step: Step, desc: OpDesc, scope: Scope) -> None:
-        slots, fed = step.op.slots, self.variables_by_slot(step, desc)
-        attribute_names = [name for name, slot in slots.items() if slot.plain_type is not None]
-        for name in desc.attrs:
-            if name not in attribute_names:
-                self.faults.append(f"{step.label}: unsupported attribute {name!r}{did_you_mean(name, attribute_names)}")
-        for name, slot in slots.items():
+    def named_block(self, index: int, depth: int, where: str) -> BoundBlock | None:
+        """It is bound once. No block can be running twice at a time, so all its uses share its registers."""
+        if index not in self.bound:
+            if not self.has_room(depth + 1, where):
+                return None
+            return self.block(index, _Frame(ChainMap(), self.program.opsets, depth))
+        if (bound := self.bound[index]) is None:
+            self.faults.append(f"{where}: the block {self.program.blocks[index].name!r} uses itself")
+        return bound if bound and self.has_room(depth + bound.depth, where) else None
+
+    def has_room(self, depth: int, where: str) -> bool:
+        self.faults += [f"{where}: blocks nest more than {MAX_BLOCK_DEPTH} deep"] * (depth > MAX_BLOCK_DEPTH + 1)
+        return depth <= MAX_BLOCK_DEPTH + 1
+
+    def fill(self, step: Step, node: Node, frame: _Frame) -> None:
+        fed = node.inputs()
+        for name, slot in step.op.slots.items():
             if variables := fed.get(name):
-                if name in desc.attrs:
-                    self.faults.append(f"{step.label}: {name!r} is given both as an input and as an attribute")
-                for variable in variables:
-                    if variable:
-                        register = self.look_up(variable, scope, f"{step.label}: input {name!r}")
-                        step.feeds.append(Feed(len(step.arguments), register, slot))
+                where = f"{step.label}: input {name!r}"
+                registers = [self.look_up(variable, frame, where) if variable else None for variable in variables]
+                if len(registers) > 1 and slot.takes_several:
+                    registers = [self.gathered(registers, ", ".join(variables), step.label, frame)]
+                for register in registers:
+                    step.feeds += [Feed(len(step.arguments), register, slot)] if register is not None else []
                     step.arguments.append(None)
             elif slot.feedable and not slot.variadic:
-                step.arguments.append(self.attribute(step, slot, desc))
+                step.arguments.append(node.constant(slot))
             elif not slot.feedable:
-                step.keywords[name] = self.attribute(step, slot, desc)
-        if name := step.op.supplied.get(OutputCount, ""):
-            step.keywords[name] = len(desc.outputs)
+                step.keywords[name] = node.constant(slot)
 
-    def variables_by_slot(self, step: Step, desc: OpDesc) -> dict[str, tuple[str, ...]]:
-        slots = {name: slot for name, slot in step.op.slots.items() if slot.feedable}
-        if isinstance(desc.inputs, dict):
-            fed = {name: (given,) if isinstance(given, str) else given for name, given in desc.inputs.items()}
-        else:
-            fed = {name: desc.inputs[at : None if slots[name].variadic else at + 1] for at, name in enumerate(slots)}
-            if any(desc.inputs[sum(map(len, fed.values())) :]):
-                self.faults.append(f"{step.label}: expected at most {len(slots)} inputs, got {len(desc.inputs)}")
-        for name, variables in fed.items():
-            if name not in slots:
-                self.faults.append(f"{step.label}: unknown input {name!r}{did_you_mean(name, slots)}")
-            elif len(variables) > 1 and not slots[name].variadic:
-                self.faults.append(f"{step.label}: input {name!r}: expected one variable, got {len(variables)}")
-        return {name: variables for name, variables in fed.items() if any(variables)}
-
-    def attribute(self, step: Step, slot: Slot, desc: OpDesc) -> Any:
-        kind = "input" if slot.plain_type is None else "attribute"
-        where, given = f"{step.label}: {kind} {slot.name!r}", desc.attrs.get(slot.name)
-        if given is None or slot.plain_type is None:
-            self.faults += [f"{where} is required"] * slot.required
-            return slot.default
-        if isinstance(given, BlockRef) and slot.plain_type is Body:
-            return None  # each run supplies it
-        if isinstance(given, TensorAttr) and self.tensor(given, where) is None:
-            return None
-        try:
-            return slot.canonical(given)
-        except msgspec.ValidationError as error:
-            self.faults.append(f"{where}: {error}, in {given!r:.100}")
-            return None
+    def gathered(self, registers: list[int | None], name: str, label: str, frame: _Frame) -> int:
+        """The register of an array of the variables that one slot was given."""
+        op, present = cast(Op, find_op("array", {})), [each for each in registers if each is not None]
+        feeds = [Feed(position, register, op.slots["values"]) for position, register in enumerate(present)]
+        frame.steps.append(Step(op, label, [None] * len(feeds), feeds, {}, {}, [array := self.allot(name, frame)]))
+        return array

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphmill.engine.binding import BoundProgram
+from graphmill.engine.bound import BoundProgram
 from graphmill.engine.interpreter import HOST, Interpreter
+from graphmill.engine.structured import as_plain
 from graphmill.ops.values import TORCH_DTYPES, Value, dtype_name, from_numpy
 from graphmill.program.descs import UNKNOWN_SIZE, Program, VarDesc
 from graphmill.program.errors import GraphmillError, InvalidModel
@@ -138,8 +139,8 @@ def _run(interpreter: Interpreter, inputs: tuple[TensorSpec, ...], shapes: list[
             from_numpy(np.full(shape, b"1" if spec.datatype == "BYTES" else 1, BY_PROTOCOL[spec.datatype].numpy))
         )
     return [
-        ((OPTIONAL if value is None else SEQUENCE) + ANY_TENSOR, None)
-        if value is None or isinstance(value, list)
-        else (dtype_name(value), (UNKNOWN_SIZE,) * value.ndim)
-        for value in interpreter.run(values, deadline)
+        (dtype_name(value), (UNKNOWN_SIZE,) * value.ndim)
+        if isinstance(value, Tensor | np.ndarray)
+        else ((OPTIONAL if value is None else SEQUENCE) + ANY_TENSOR, None)
+        for value in map(as_plain, interpreter.run(values, deadline))
     ]

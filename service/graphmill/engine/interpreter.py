@@ -11,12 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphmill.engine.binding import BoundBlock, BoundProgram, Step
+from graphmill.engine.bound import BoundBlock, BoundProgram, Step
 from graphmill.engine.cuda import use_true_float32
 from graphmill.engine.moving import move_codes, move_objects
+from graphmill.engine.structured import STRUCTURED, as_plain, fitted, with_offsets
 from graphmill.ops.checks import Mismatch, expect
 from graphmill.ops.schema import Body, Device, Slot
-from graphmill.ops.values import NARROW_DTYPES, Value, dtype_name
+from graphmill.ops.values import NARROW_DTYPES, Ragged, Value, summary
 from graphmill.program.errors import DeadlineExceeded, GraphmillError, InvalidRequest, Overloaded
 
 HOST = torch.device("cpu")
@@ -75,12 +76,19 @@ class Run:
             raise DeadlineExceeded("the deadline passed while the model was running")
 
     def step(self, step: Step) -> None:
-        registers, arguments = self.registers, step.arguments.copy()
+        registers, arguments, ragged = self.registers, step.arguments.copy(), []
         for feed in step.feeds:
-            value = registers[feed.register]
-            arguments[feed.position] = value if feed.slot.value_types else self.plain(value, feed.slot)
+            value, slot = registers[feed.register], feed.slot
+            if not slot.value_types:
+                value = self.plain(value, slot)
+            elif type(value) in STRUCTURED or slot.takes_no_tensor:
+                whole, value = value, fitted(value, slot)
+                ragged += [(feed, whole)] if isinstance(whole, Ragged) and value is not whole else []
+            arguments[feed.position] = value
         result = self.apply(step, arguments)
         results = result if isinstance(result, tuple) else (result,)
+        if ragged:
+            results = with_offsets(step, arguments, ragged, results)
         expect(not any(each is not None for each in step.outputs[len(results) :]), f"{len(results)} outputs", "more")
         for register, value in zip(step.outputs, results, strict=False):
             if register is not None:
@@ -118,12 +126,17 @@ class Run:
 
     def plain(self, value: Value, slot: Slot) -> Any:
         """A fed attribute, as the Python value that the op takes."""
-        if not isinstance(value, Tensor):
-            raise Mismatch(f"a numeric tensor for {slot.name!r}", "another kind of value", value)
-        elements = self.elements(value)
+        elements: list[Any] = []
+        for part in map(as_plain, value if isinstance(value, list) and slot.is_list else [value]):
+            if isinstance(part, np.ndarray):
+                elements += [each.decode() for each in part.flat]
+            elif isinstance(part, Tensor):
+                elements += self.elements(part)
+            else:
+                raise Mismatch(f"a tensor for {slot.name!r}", "another kind of value", value)
         expect(slot.is_list or len(elements) == 1, f"one value for {slot.name!r}", len(elements), value)
         plain = elements if slot.is_list else elements[0]
-        if not all(isinstance(element, int | float) for element in elements):
+        if not all(isinstance(element, int | float | str) for element in elements):
             return plain  # symbolic
         try:
             return slot.canonical(plain)
@@ -140,14 +153,8 @@ class Run:
         fed = {self.bound.names[feed.register]: self.registers[feed.register] for feed in step.feeds}
         blamed = error.value if isinstance(error, Mismatch) else None
         for name, value in fed.items():
-            if value is blamed and blamed is not None:
+            if blamed is not None and (value is blamed or (isinstance(value, Ragged) and value.values is blamed)):
                 return f"{step.label}: variable {name!r}: {error}"
-        inputs = ", ".join(f"{name!r} {_summary(value)}" for name, value in fed.items())
+        inputs = ", ".join(f"{name!r} {summary(value)}" for name, value in fed.items())
         reason = str(error).partition("\n")[0] or type(error).__name__
         return f"{step.label}: {reason} (its inputs: {inputs or 'none'})"
-
-
-def _summary(value: Value) -> str:
-    if value is None or isinstance(value, list):
-        return "absent" if value is None else f"sequence of {len(value)}"
-    return f"{dtype_name(value)}{list(value.shape)}"

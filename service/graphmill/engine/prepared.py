@@ -5,13 +5,15 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from graphmill.engine.binding import BoundProgram, bind
+from graphmill.engine.binding import bind
+from graphmill.engine.bound import BoundProgram
 from graphmill.engine.inference import infer_signature, signature_faults
 from graphmill.engine.state import State, expose_state
 from graphmill.engine.weight_files import Layout, open_weights, save_weights
 from graphmill.ops.values import from_numpy
 from graphmill.program.descs import Model, Program
 from graphmill.program.errors import InvalidModel
+from graphmill.program.parts import with_wire_parts
 from graphmill.program.signature import Signature, TensorSpec
 
 PROGRAM_FILE = "program.msgpack"
@@ -22,7 +24,8 @@ def save_prepared(model: Model, folder: Path, *, in_process: bool = False) -> Si
     weights = {name: np.require(array, requirements="C") for name, array in model.weights.items()}
     faults = signature_faults(model.program, in_process=in_process)
     try:
-        bound = bind(model.program, tensors := {name: from_numpy(array) for name, array in weights.items()})
+        tensors = {name: from_numpy(array) for name, array in weights.items()}
+        bound = bind(with_wire_parts(model.program), tensors)
         expose_state(bound, tensors)
     except InvalidModel as error:
         faults.insert(0, str(error))
@@ -39,5 +42,5 @@ def open_prepared(folder: Path) -> tuple[BoundProgram, tuple[TensorSpec, ...], S
     content = (folder / PROGRAM_FILE).read_bytes()
     program, signature, layouts = msgspec.msgpack.decode(content, type=tuple[Program, Signature, list[Layout]])
     weights = open_weights(layouts, folder)
-    bound, state = expose_state(bind(program, weights), weights)
+    bound, state = expose_state(bind(with_wire_parts(program), weights), weights)
     return bound, signature.inputs + state.specs, state

@@ -1,12 +1,13 @@
 """Runs a model whose inputs or outputs the protocol cannot carry, on lists, None and arrays of any dtype."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from torch import Tensor
 
 from graphmill.engine.interpreter import Interpreter, belongs_on_host
+from graphmill.engine.structured import as_plain
 from graphmill.ops.values import Value, dtype_name, from_numpy, to_numpy
 from graphmill.program.errors import InvalidRequest
 from graphmill.program.kinds import ANY_TENSOR, OPTIONAL, SEQUENCE
@@ -62,4 +63,4 @@ def _copied(value: Value) -> Any:
     """An output may be a weight or an input itself, and the caller may write into it."""
     if isinstance(value, list):
         return list(map(_copied, value))
-    return None if value is None else to_numpy(value).copy()
+    return None if value is None else to_numpy(cast(Tensor, as_plain(value))).copy()

@@ -10,6 +10,7 @@ from torch import Tensor
 from graphmill.engine.cuda import upload
 from graphmill.engine.interpreter import Interpreter, belongs_on_host
 from graphmill.engine.plans import Plan
+from graphmill.engine.structured import as_plain
 from graphmill.ops.coded import UNKNOWN_WORD
 from graphmill.ops.values import Strings, from_numpy, to_numpy
 from graphmill.program.errors import InvalidRequest
@@ -26,7 +27,7 @@ def interpret(interpreter: Interpreter, inputs: Request, deadline: float) -> lis
                 values[at] = upload(each, interpreter.device)
     answer = []
     for name, value in zip(interpreter.bound.program.outputs, interpreter.run(values, deadline), strict=True):
-        if value is None or isinstance(value, list):
+        if not isinstance(value := as_plain(value), Tensor | np.ndarray):
             raise InvalidRequest(f"output {name!r} is not a tensor")
         try:
             answer.append(from_array(name, to_numpy(value)))

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, cast
 import msgspec
 from torch import Tensor
 
-from graphmill.engine.binding import BoundProgram, bind
+from graphmill.engine.binding import bind
+from graphmill.engine.bound import BoundProgram
 from graphmill.ops.values import dtype_name, to_numpy
 from graphmill.program.errors import InvalidModel, InvalidRequest
 from graphmill.program.signature import TensorSpec

@@ -6,7 +6,7 @@ One graph cannot follow their values. So a plan is made for the values of its re
 import math
 from collections.abc import Sequence
 
-from graphmill.engine.binding import BoundBlock, BoundProgram
+from graphmill.engine.bound import BoundBlock, BoundProgram
 from graphmill.program.descs import UNKNOWN_SIZE
 from graphmill.program.signature import TensorSpec
 

@@ -19,9 +19,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 
-from graphmill.engine.binding import Step
+from graphmill.engine.bound import Step
 from graphmill.engine.interpreter import HOST, MAX_HOST_ELEMENTS, Interpreter, Run
 from graphmill.engine.moving import move_objects
+from graphmill.engine.structured import as_plain
 from graphmill.engine.symbolic import NEEDS_DATA, Symbols, example_of, is_fake, is_symbolic, untraced
 from graphmill.engine.unchecked import guard_sizes
 from graphmill.ops.checks import deferring_faults
@@ -81,7 +82,7 @@ def _run(interpreter: Interpreter, inputs: Sequence[Tensor], vocabulary: Vocabul
         for register, tensor in zip(bound.main.inputs, inputs, strict=True)
     ]
     with coding_strings(vocabulary):
-        outputs: list[Any] = TracingRun(interpreter).block(bound.main, given)
+        outputs: list[Any] = list(map(as_plain, TracingRun(interpreter).block(bound.main, given)))
         for position, output in enumerate(outputs):
             output = encode(output, interpreter.device) if isinstance(output, np.ndarray) else output
             if isinstance(output, Coded) and not output.from_request:

@@ -13,6 +13,7 @@ from graphmill.formats.upload import Upload, content_of, some_of
 from graphmill.program.descs import Model, Program
 from graphmill.program.errors import InvalidModel
 from graphmill.program.json_form import program_from_json
+from graphmill.program.parts import with_stored_parts
 from graphmill.program.proto_form import program_from_proto
 from graphmill_client.wire.generated import program_pb2
 
@@ -26,10 +27,11 @@ def read(name: str, upload: Upload) -> Model:
     main, *others = program.blocks
     # A declared variable that nothing writes is a parameter if the weights have it, whether it says so or not.
     written = {output for op in main.ops for output in op.outputs}
-    wanted = {var.name for var in main.vars if var.role != "input" and var.data is None and var.name not in written}
+    stored = with_stored_parts(program).blocks[0].vars
+    wanted = {var.name for var in stored if var.role != "input" and var.data is None and var.name not in written}
     weights = _read_weights(upload, wanted)
     absent = wanted - weights.keys()
-    if missing := [var.name for var in main.vars if var.role != "temporary" and var.name in absent]:
+    if missing := [var.name for var in stored if var.role != "temporary" and var.name in absent]:
         raise InvalidModel(
             f"no `data` and no .safetensors file gives the parameters {some_of(missing)}{_suspects(upload)}"
         )

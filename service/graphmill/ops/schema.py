@@ -2,13 +2,17 @@
 
 | parameter | is |
 |---|---|
-| positional, typed `Tensor`, `Strings`, `list[Tensor]` or `Value` | an input; `*name` takes any number |
+| positional, typed `Tensor`, `Strings`, `Ragged`, `Sparse`, `list[Tensor]` or `Value` | an input |
+| `*name`, or positional and typed `Tensors` | an input that takes any number of variables |
 | positional, of a plain type (`list[int]`, `float`, ...) | an attribute that may be fed as an input instead |
 | positional, typed `Tensor | float` | the same, but a fed tensor stays a tensor |
 | keyword-only | a constant attribute |
 | keyword-only, typed `OutputCount` or `Device` | supplied by the engine |
 
 A tuple result is one value per output. A plain `int` or `list[int]` result becomes an int64 tensor.
+A fed list, such as a shape, may also come as several variables or an array, whose elements are joined.
+
+A slot that takes no `Ragged` gets its rows, and one that takes no `Sparse` gets it dense.
 
 An op that prepares something from its attributes is a class. Its `__init__` takes the attributes, once per node, and
 may refuse them. Its `__call__` takes the rest.
@@ -33,12 +37,14 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect
 from graphmill.ops.coded import Coded
-from graphmill.ops.values import NUMPY_DTYPES, TORCH_DTYPES, Strings, Value, from_numpy, to_numpy
+from graphmill.ops.values import NUMPY_DTYPES, TORCH_DTYPES, Ragged, Sparse, Strings, Value, from_numpy, to_numpy
 from graphmill.program.descs import TensorAttr
 from graphmill_client.wire.tensors import RawTensor, to_array
 
 OutputCount = NewType("OutputCount", int)  # how many outputs the node has
 Device = NewType("Device", torch.device)  # where an op with no tensor input puts its result
+
+type Tensors = list[Tensor]  # several variables in one named slot, or one that holds a tensor or an array
 
 # Attributes that may be long, as `Strings` may too. A program gives a list or a tensor, and the op gets a flat array.
 type Ints = NDArray[np.int64]
@@ -53,7 +59,7 @@ _ARRAYS: dict[Any, tuple[Any, Any]] = {
 }
 
 REQUIRED = inspect.Parameter.empty
-_VALUE_TYPES = (Tensor, Strings, Coded, Value, list[Tensor], list[Value])
+_VALUE_TYPES = (Tensor, Strings, Coded, Ragged, Sparse, Value, Tensors, list[Tensor], list[Value])
 
 
 class Body:
@@ -96,6 +102,15 @@ class Slot:
     @functools.cached_property
     def takes_strings(self) -> bool:
         return Strings in self.value_types or Value in self.value_types
+
+    @functools.cached_property
+    def takes_several(self) -> bool:
+        return Tensors in self.value_types or (self.is_list and not self.value_types)
+
+    @functools.cached_property
+    def takes_no_tensor(self) -> bool:
+        """Whether a plain tensor must be refused or put in a list."""
+        return set(self.value_types) <= {Ragged, Sparse, Tensors}
 
     def canonical(self, attribute: Any) -> Any:
         """The attribute as the function takes it. Raises `msgspec.ValidationError`."""

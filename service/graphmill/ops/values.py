@@ -1,6 +1,7 @@
 """What a variable holds while a program runs, and its conversion to and from NumPy."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import ml_dtypes
@@ -8,11 +9,36 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils._pytree import register_pytree_node
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Sequences of rows, end to end. The first offsets bound runs of rows, and each next level runs of those."""
+
+    values: Tensor
+    offsets: tuple[Tensor, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """With `indptr`, a CSR matrix whose `indices` are columns. Without, they are rows. Repeated entries add up."""
+
+    values: Tensor
+    indices: Tensor
+    shape: tuple[int, ...]
+    indptr: Tensor | None = None
+
+
+register_pytree_node(Ragged, lambda x: ([x.values, x.offsets], None), lambda parts, _: Ragged(*parts))
+register_pytree_node(
+    Sparse, lambda x: ([x.values, x.indices, x.shape, x.indptr], None), lambda parts, _: Sparse(*parts)
+)
 
 # torch has no strings, so a string tensor is an array of `bytes` objects and stays on the host.
 type Strings = NDArray[np.object_]
-# A list is a sequence of values, and None is an optional value that is absent.
-type Value = Tensor | Strings | list[Value] | None
+# A list is an array of values, and None is an optional value that is absent.
+type Value = Tensor | Strings | Ragged | Sparse | list[Value] | None
 
 _NOT_IN_NUMPY = ("bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu")
 _IN_NUMPY = (
@@ -60,3 +86,17 @@ def dtype_name(value: Tensor | Strings) -> str:
     if not isinstance(value, Tensor):
         return "string"
     return _NAMES.get(value.dtype) or str(value.dtype).removeprefix("torch.")
+
+
+def summary(value: Value) -> str:
+    """A value's type and shape, for a message."""
+    match value:
+        case None:
+            return "absent"
+        case list():
+            return f"sequence of {len(value)}"
+        case Ragged():
+            return f"ragged {summary(value.values)}"
+        case Sparse():
+            return f"{'row_sparse' if value.indptr is None else 'csr'} {dtype_name(value.values)}{list(value.shape)}"
+    return f"{dtype_name(value)}{list(value.shape)}"

@@ -6,12 +6,16 @@ A fault is named by its path, as in `$.blocks[0].vars[1].dtype`.
 import math
 from collections.abc import Sequence
 
-from graphmill.program.descs import UNKNOWN_SIZE, Block, Program, Role, TensorAttr, VarDesc
+import numpy as np
+
+from graphmill.program.descs import UNKNOWN_SIZE, Block, Kind, OpDesc, Program, Role, Scalar, TensorAttr, VarDesc
 from graphmill.program.errors import InvalidModel, did_you_mean
 from graphmill_client.wire.datatypes import BY_NAME, Datatype
-from graphmill_client.wire.tensors import WireError, unpack_strings
+from graphmill_client.wire.tensors import WireError, from_array, unpack_strings
 
 MAX_RANK = 64
+MAX_LEVELS = 64
+_PLAIN_DTYPES = {bool: "bool", int: "int64", float: "float32", str: "string"}
 
 
 def fault(message: str, path: str) -> InvalidModel:
@@ -54,6 +58,17 @@ def tensor_literal(dtype: str | None, shape: tuple[int, ...] | None, data: bytes
     return TensorAttr(datatype.name, shape, data)
 
 
+def plain_literal(value: Scalar | tuple[Scalar, ...], path: str) -> TensorAttr:
+    """A number, a string or a list of them, as the tensor that a variable holds it in."""
+    types = set(map(type, value if isinstance(value, tuple) else (value,))) or {int}
+    if len(types) > 1 and types != {int, float}:
+        raise fault("expected a list of only numbers, only booleans or only strings", path)
+    dtype = _PLAIN_DTYPES[float if float in types else types.pop()]
+    with np.errstate(over="ignore"):
+        tensor = from_array("", np.array(value, BY_NAME[dtype].numpy))
+    return TensorAttr(dtype, tuple(tensor.shape), bytes(tensor.data))
+
+
 def variable(
     name: str,
     dtype: str | None,
@@ -62,6 +77,9 @@ def variable(
     data: bytes | None,
     following: str,
     *,
+    kind: Kind | None,
+    levels: int,
+    hints: dict[str, Scalar],
     is_input: bool,
     path: str,
 ) -> VarDesc:
@@ -79,7 +97,16 @@ def variable(
         if role not in ("parameter", "state"):
             raise fault(f"only parameters and state have `data`, but variable {name!r} has the role {role!r}", path)
         tensor_literal(dtype, shape, data, path)
-    return VarDesc(name, dtype, shape, role, data, following)
+    kind = kind or ("ragged" if levels else "tensor")
+    levels = levels or int(kind == "ragged")
+    if not 0 <= levels <= (MAX_LEVELS if kind == "ragged" else 0):
+        raise fault(f"only a ragged tensor has `levels`, from 1 to {MAX_LEVELS}, got {levels}", f"{path}.levels")
+    if shape is not None and ((kind == "csr" and len(shape) != 2) or (kind != "tensor" and not shape)):
+        axes = "two axes" if kind == "csr" else "at least one axis"
+        raise fault(f"expected {axes} for the kind {kind!r}, got {list(shape)}", f"{path}.shape")
+    if data is not None and kind in ("csr", "row_sparse"):
+        raise fault(f"a sparse tensor has no `data`: give it to its parts, such as '{name}.values'", path)
+    return VarDesc(name, dtype, shape, role, data, following, (), kind, levels, hints)
 
 
 def slots(named: dict[str, Sequence[str]]) -> tuple[str, ...] | dict[str, str | tuple[str, ...]]:
@@ -87,9 +114,29 @@ def slots(named: dict[str, Sequence[str]]) -> tuple[str, ...] | dict[str, str | 
     return {slot: names[0] if len(names) == 1 else tuple(names) for slot, names in named.items()} or ()
 
 
+def named_outputs(named: dict[str, Sequence[str]]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Outputs by name, as the variables and the slot of each. They are sorted, since a protobuf map has no order."""
+    pairs = [(name, slot) for slot in sorted(named) for name in named[slot]]
+    return tuple(name for name, _ in pairs), tuple(slot for _, slot in pairs)
+
+
+def outputs_by_slot(op: OpDesc) -> dict[str, tuple[str, ...]]:
+    named: dict[str, list[str]] = {}
+    for slot, name in zip(op.output_slots, op.outputs, strict=True):
+        named.setdefault(slot, []).append(name)
+    return {slot: tuple(names) for slot, names in named.items()}
+
+
 def assemble(inputs: Sequence[str], outputs: Sequence[str], blocks: list[Block], opsets: dict[str, int]) -> Program:
     if blocks and (blocks[0].inputs or blocks[0].outputs):
         raise fault("the first block takes its `inputs` and `outputs` from the program", "$.blocks[0]")
+    if blocks and blocks[0].name:
+        raise fault("the first block is the program's, and has no name", "$.blocks[0].name")
+    names = set()
+    for index, block in enumerate(blocks):
+        if block.name in names:
+            raise fault(f"two blocks are named {block.name!r}", f"$.blocks[{index}].name")
+        names |= {block.name} - {""}
     for dialect, version in opsets.items():
         if version < 1:
             raise fault(f"expected a version of 1 or more for {dialect!r}, got {version}", "$.opsets")

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 UNKNOWN_SIZE = -1
 
 Role = Literal["input", "parameter", "state", "temporary"]
+Kind = Literal["tensor", "ragged", "array", "csr", "row_sparse"]
 
 
 class BlockRef(msgspec.Struct, frozen=True, tag=True):
@@ -41,6 +42,9 @@ class VarDesc(msgspec.Struct, frozen=True):
     data: bytes | None = None  # a parameter's value or a state's first one, raw, unless it is among the weights
     next: str = ""  # for state: the variable whose value it has in the next request of a sequence
     classes: tuple[str, ...] = ()  # for an output: what each index of its last axis stands for
+    kind: Kind = "tensor"  # `dtype` and `shape` are those of a ragged tensor's rows, or of an array's elements
+    levels: int = 0  # of a ragged tensor's offsets
+    hints: dict[str, Scalar] = {}  # annotations, which never change a result
 
 
 class OpDesc(msgspec.Struct, frozen=True):
@@ -51,6 +55,10 @@ class OpDesc(msgspec.Struct, frozen=True):
     outputs: tuple[str, ...] = ()
     attrs: dict[str, Attribute] = {}
     name: str = ""
+    output_slots: tuple[str, ...] = ()  # where outputs go by name: the slot of each
+    hints: dict[str, Scalar] = {}  # for a runtime, or annotations. They never change a result
+    after: tuple[str, ...] = ()  # the names of ops in its block that must run first
+    rebinds: bool = False  # its outputs may hide earlier variables. No written program can say so
 
 
 class Block(msgspec.Struct, frozen=True):
@@ -61,6 +69,9 @@ class Block(msgspec.Struct, frozen=True):
     # What the op that owns a sub-block passes in and takes out. The first block uses the program's.
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
+    # A named block is an op of that type. It sees no variables around it, and any number of ops may use it.
+    name: str = ""
+    opsets: dict[str, int] | None = None  # for it and the blocks in it, in place of the program's
 
 
 class Program(msgspec.Struct, frozen=True):

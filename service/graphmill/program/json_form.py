@@ -1,13 +1,14 @@
 """A program as the JSON that users write."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
 
 from graphmill.program import declarations
 from graphmill.program.declarations import fault
-from graphmill.program.descs import Attribute, Block, BlockRef, OpDesc, Program, Role, Scalar, TensorAttr, VarDesc
+from graphmill.program.descs import Attribute, Block, BlockRef, Kind, OpDesc, Program, Role, Scalar, TensorAttr, VarDesc
 from graphmill.program.errors import InvalidModel
 from graphmill_client.wire.json_data import JSON_FAULTS, pack_json, read_json, unpack_json
 from graphmill_client.wire.tensors import RawTensor, WireError
@@ -15,6 +16,7 @@ from graphmill_client.wire.tensors import RawTensor, WireError
 _NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 _NO_DATA = msgspec.Raw()
 _Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+_Plain = bool | _Int64 | float | str
 
 
 class _Written(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -28,6 +30,9 @@ class _Var(_Written):
     role: Role | None = None
     data: msgspec.Raw = _NO_DATA
     next: str = ""
+    kind: Kind | None = None
+    levels: _Int64 = 0
+    hints: dict[str, _Plain] = {}
 
 
 class _Text(_Written):
@@ -49,9 +54,11 @@ class _Object(_Written):
 class _Op(_Written):
     type: str
     inputs: tuple[str, ...] | dict[str, str | tuple[str, ...]] = ()
-    outputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] | dict[str, str | tuple[str, ...]] = ()
     attrs: dict[str, msgspec.Raw] = {}  # decoded one by one, so that a fault's path names the attribute
     name: str = ""
+    hints: dict[str, _Plain] = {}
+    after: tuple[str, ...] = ()
 
 
 class _Block(_Written):
@@ -59,6 +66,7 @@ class _Block(_Written):
     outputs: tuple[str, ...] = ()
     vars: tuple[_Var, ...] = ()
     ops: tuple[_Op, ...] = ()
+    name: str = ""
 
 
 class _Program(_Written, kw_only=True):
@@ -68,7 +76,7 @@ class _Program(_Written, kw_only=True):
     blocks: tuple[_Block, ...]
 
 
-_Plain = bool | _Int64 | float | str
+_PLAIN: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_Plain | _Text | list[_Plain | _Text])
 _PROGRAM: msgspec.json.Decoder[_Program] = msgspec.json.Decoder(_Program)
 _ATTRIBUTE: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_Plain | _Object | list[_Plain | _Text])
 
@@ -84,10 +92,7 @@ def program_from_json(data: bytes | msgspec.Raw) -> Program:
 
 
 def program_to_json(program: Program) -> bytes:
-    blocks = tuple(
-        _Block(block.inputs, block.outputs, tuple(map(_write_var, block.vars)), tuple(map(_write_op, block.ops)))
-        for block in program.blocks
-    )
+    blocks = tuple(map(_write_block, program.blocks))
     written = _Program(inputs=program.inputs, outputs=program.outputs, opsets=program.opsets, blocks=blocks)
     return msgspec.json.encode(written)
 
@@ -105,12 +110,30 @@ def _decode[T](decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw, path
 def _read_block(block: _Block, inputs: set[str], path: str) -> Block:
     variables = [_read_var(var, var.name in inputs, f"{path}.vars[{at}]") for at, var in enumerate(block.vars)]
     ops = [_read_op(op, f"{path}.ops[{at}]") for at, op in enumerate(block.ops)]
-    return Block(tuple(variables), tuple(ops), block.inputs, block.outputs)
+    return Block(tuple(variables), tuple(ops), block.inputs, block.outputs, block.name)
 
 
 def _read_var(var: _Var, is_input: bool, path: str) -> VarDesc:
-    data = _read_data(var, path) if len(var.data) and bytes(memoryview(var.data)[:4]) != b"null" else None
-    return declarations.variable(var.name, var.dtype, var.shape, var.role, data, var.next, is_input=is_input, path=path)
+    dtype, shape, data = var.dtype, var.shape, None
+    if len(var.data) and bytes(memoryview(var.data)[:4]) != b"null":
+        if dtype is None and shape is None:
+            plain = _read_plain(_decode(_PLAIN, var.data, f"{path}.data"))
+            dtype, shape, data = msgspec.structs.astuple(declarations.plain_literal(plain, f"{path}.data"))
+        else:
+            data = _read_data(var, path)
+    return declarations.variable(
+        var.name,
+        dtype,
+        shape,
+        var.role,
+        data,
+        var.next,
+        kind=var.kind,
+        levels=var.levels,
+        hints=var.hints,
+        is_input=is_input,
+        path=path,
+    )
 
 
 def _read_data(tensor: _Var | _Object, path: str) -> bytes:
@@ -122,17 +145,22 @@ def _read_data(tensor: _Var | _Object, path: str) -> bytes:
 
 
 def _read_op(op: _Op, path: str) -> OpDesc:
-    inputs = op.inputs
-    if isinstance(inputs, dict):
-        inputs = declarations.slots({slot: [each] if isinstance(each, str) else each for slot, each in inputs.items()})
+    inputs = declarations.slots(_as_lists(op.inputs)) if isinstance(op.inputs, dict) else op.inputs
+    outputs, slots = (
+        declarations.named_outputs(_as_lists(op.outputs)) if isinstance(op.outputs, dict) else (op.outputs, ())
+    )
     attrs = {name: _read_attribute(raw, f"{path}.attrs.{name}") for name, raw in op.attrs.items()}
-    return OpDesc(op.type, inputs, op.outputs, attrs, op.name)
+    return OpDesc(op.type, inputs, outputs, attrs, op.name, slots, op.hints, op.after)
+
+
+def _as_lists(named: dict[str, str | tuple[str, ...]]) -> dict[str, Sequence[str]]:
+    return {slot: [each] if isinstance(each, str) else each for slot, each in named.items()}
 
 
 def _read_attribute(raw: msgspec.Raw, path: str) -> Attribute:
     value = _decode(_ATTRIBUTE, raw, path)
     if not isinstance(value, _Object):
-        return tuple(map(_read_scalar, value)) if isinstance(value, list) else _read_scalar(value)
+        return _read_plain(value)
     if value.block is not None and value == _Object(block=value.block):
         return BlockRef(value.block)
     if value.string is not None and value == _Object(string=value.string):
@@ -142,15 +170,25 @@ def _read_attribute(raw: msgspec.Raw, path: str) -> Attribute:
     raise fault('expected the key "block", the key "string", or the keys "dtype", "shape" and "data"', path)
 
 
+def _read_plain(value: Scalar | _Text | list[Scalar | _Text]) -> Scalar | tuple[Scalar, ...]:
+    return tuple(map(_read_scalar, value)) if isinstance(value, list) else _read_scalar(value)
+
+
 def _read_scalar(value: Scalar | _Text) -> Scalar:
     if isinstance(value, _Text):
         return value.string
     return _NON_FINITE.get(value, value) if isinstance(value, str) else value
 
 
+def _write_block(block: Block) -> _Block:
+    variables, ops = tuple(map(_write_var, block.vars)), tuple(map(_write_op, block.ops))
+    return _Block(block.inputs, block.outputs, variables, ops, block.name)
+
+
 def _write_var(var: VarDesc) -> _Var:
     data = _NO_DATA if var.data is None else _write_data(TensorAttr(var.dtype or "", var.shape or (), var.data))
-    return _Var(var.name, var.dtype, var.shape, "parameter" if var.role == "parameter" else None, data, var.next)
+    role, kind = var.role if var.role == "parameter" else None, None if var.kind == "tensor" else var.kind
+    return _Var(var.name, var.dtype, var.shape, role, data, var.next, kind, var.levels, var.hints)
 
 
 def _write_data(tensor: TensorAttr) -> msgspec.Raw:
@@ -160,7 +198,8 @@ def _write_data(tensor: TensorAttr) -> msgspec.Raw:
 
 def _write_op(op: OpDesc) -> _Op:
     attrs = {name: msgspec.Raw(msgspec.json.encode(_write_attribute(each))) for name, each in op.attrs.items()}
-    return _Op(op.type, op.inputs, op.outputs, attrs, op.name)
+    outputs = dict[str, str | tuple[str, ...]](declarations.outputs_by_slot(op)) if op.output_slots else op.outputs
+    return _Op(op.type, op.inputs, outputs, attrs, op.name, op.hints, op.after)
 
 
 def _write_attribute(value: Attribute) -> object:

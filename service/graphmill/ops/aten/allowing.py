@@ -17,7 +17,9 @@ from torch import Tensor
 from graphmill.ops.registry import Dialect, Op, add_op
 from graphmill.ops.schema import REQUIRED, Device, OutputCount, Slot
 
-aten = Dialect("aten")
+_DECOMPOSE = "saving `program.run_decompositions()` may replace them"
+aten = Dialect("aten", advice=_DECOMPOSE)
+Dialect("torch", advice=_DECOMPOSE)  # torch's higher-order ops, which the reader names so when it lacks them
 
 # Takes the torch op, then its arguments by name. One with a parameter `outputs` is also told how many the node has.
 type Kernel = Callable[..., Any]
@@ -107,7 +109,7 @@ def _derive(op: Any, kernel: Kernel | None) -> Op:
     function = _function(functools.partial(kernel, op) if kernel else op, slots, either)
     function.__doc__ = str(op._schema)
     random = torch.Tag.nondeterministic_seeded in op.tags and not _RANDOM_IF_ASKED.search(bare)
-    return Op(str(op), function, 1, {slot.name: slot for slot in slots}, supplied, random, (), {}, None)
+    return Op(str(op), function, aten, {slot.name: slot for slot in slots}, supplied, random=random)
 
 
 def _slot(argument: Any, takes_numbers: bool) -> Slot:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from graphmill.ops.aten.numbers import export
 from graphmill.ops.checks import expect
+from graphmill.ops.core.control_flow import while_
 from graphmill.ops.onnx import control_flow
 from graphmill.ops.schema import Body, Device
 from graphmill.ops.values import Value
@@ -18,10 +19,8 @@ def cond(pred: Tensor, *, true_fn: Body, false_fn: Body) -> tuple[Value, ...]:
 
 
 @export.op()
-def while_loop(*carried: Value, cond_fn: Body, body_fn: Body) -> tuple[Value, ...]:
-    while cond_fn.truth(cond_fn(*carried)[0]):
-        carried = tuple(body_fn(*carried))
-    return carried
+def while_loop(*carried: Value, cond_fn: Body, body_fn: Body, device: Device) -> tuple[Value, ...]:
+    return while_(*carried, condition=cond_fn, body=body_fn, device=device)
 
 
 @export.op()

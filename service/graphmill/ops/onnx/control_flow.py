@@ -8,9 +8,9 @@ import numpy as np
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
-from graphmill.ops.checks import deferring_faults, expect, valid_axis
-from graphmill.ops.core.casting import bitcast, movable
-from graphmill.ops.onnx.sequences import as_tensor, join
+from graphmill.ops.checks import expect, valid_axis
+from graphmill.ops.core.arrays import as_tensor, join
+from graphmill.ops.core.control_flow import run_over_rows, state_count, zeros
 from graphmill.ops.registry import onnx
 from graphmill.ops.schema import Body, Device
 from graphmill.ops.values import Strings, Value
@@ -61,32 +61,19 @@ def scan(
     device: Device,
 ) -> tuple[Value, ...]:
     """Run `body` on each slice of the last `num_scan_inputs` inputs, carrying the others as state."""
-    count = _state_count(initial_state_and_scan_inputs, num_scan_inputs, body)
-    state, scanned = list(initial_state_and_scan_inputs[:count]), initial_state_and_scan_inputs[count:]
+    count = state_count(initial_state_and_scan_inputs, num_scan_inputs, body)
+    scanned = initial_state_and_scan_inputs[count:]
     inputs = [
         _axis_moved(as_tensor(each), axis, 0)
         for each, axis in zip(scanned, _one_each(scan_input_axes, len(scanned), "scan_input_axes"), strict=True)
     ]
-    length = inputs[0].shape[0]
-    for each, given in zip(inputs, scanned, strict=True):
-        expect(each.shape[0] == length, "scan inputs of one length", [other.shape[0] for other in inputs], given)
     backward = _one_each(scan_input_directions, len(inputs), "scan_input_directions")
-
-    steps = []
-    for step in range(length):
-        slices = [each[-1 - step if back else step, ...] for each, back in zip(inputs, backward, strict=True)]
-        results = body(*state, *slices)
-        state = results[:count]
-        steps.append(results[count:])
-    if not steps:
-        # One step on zeros tells the types and shapes. Its values, and any fault in them, are dropped.
-        with deferring_faults([]):
-            steps.append(body(*state, *(_zeros(each, each.shape[1:]) for each in inputs))[count:])
+    state, steps = run_over_rows(initial_state_and_scan_inputs[:count], inputs, backward, body)
 
     axes = _one_each(scan_output_axes, body.output_count - count, "scan_output_axes")
     backward = _one_each(scan_output_directions, len(axes), "scan_output_directions")
     stacks = [
-        join(list(slices[::-1] if back else slices), 0, new_axis=True, device=device)[:length]
+        join(list(slices[::-1] if back else slices), 0, new_axis=True, device=device)[: inputs[0].shape[0]]
         for slices, back in zip(zip(*steps, strict=True), backward, strict=True)
     ]
     return *state, *(_axis_moved(stack, 0, axis) for stack, axis in zip(stacks, axes, strict=True))
@@ -102,7 +89,7 @@ def scan_batched(
     device: Device,
 ) -> tuple[Value, ...]:
     """Scan each row of a batch along axis 1, as far as its own length. Outputs are padded with zeros."""
-    count = _state_count(initial_state_and_scan_inputs, num_scan_inputs, body)
+    count = state_count(initial_state_and_scan_inputs, num_scan_inputs, body)
     inputs = [as_tensor(each) for each in initial_state_and_scan_inputs]
     expect(inputs[-1].ndim >= 2, "a batch axis and a sequence axis", inputs[-1].shape, inputs[-1])
     batch, longest = inputs[-1].shape[:2]
@@ -113,7 +100,7 @@ def scan_batched(
 
     def padded(value: Value) -> Value:
         short = as_tensor(value)
-        filler = _zeros(short, (longest - short.shape[0], *short.shape[1:]))
+        filler = zeros(short, (longest - short.shape[0], *short.shape[1:]))
         return join([short, filler], 0, new_axis=False, device=device)
 
     rows = []
@@ -131,13 +118,6 @@ def _known(value: int) -> Tensor:
     return from_dlpack(np.array(value))
 
 
-def _state_count(inputs: Sequence[Value], scanned: int, body: Body) -> int:
-    expect(scanned <= len(inputs), f"at least {scanned} inputs", len(inputs))
-    count = len(inputs) - scanned
-    expect(body.output_count >= count, f"a body with at least {count} outputs", body.output_count)
-    return count
-
-
 def _one_each(values: Sequence[int] | None, count: int, name: str) -> Sequence[int]:
     expect(not values or len(values) == count, f"{count} values in {name!r}", values)
     return values or [0] * count
@@ -146,9 +126,3 @@ def _one_each(values: Sequence[int] | None, count: int, name: str) -> Sequence[i
 def _axis_moved(value: Tensor | Strings, source: int, target: int) -> Tensor | Strings:
     source, target = valid_axis(source, value.ndim), valid_axis(target, value.ndim)
     return value.movedim(source, target) if isinstance(value, Tensor) else np.moveaxis(value, source, target)
-
-
-def _zeros(like: Tensor | Strings, shape: Sequence[int]) -> Tensor | Strings:
-    if not isinstance(like, Tensor):
-        return np.full(shape, b"", object)
-    return bitcast(movable(like).new_zeros(shape), dtype=like.dtype)

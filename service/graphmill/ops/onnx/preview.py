@@ -50,7 +50,7 @@ def _only_tensor(results: list[Value]) -> Tensor:
     return cast(Tensor, results[0])
 
 
-@training.op("Gradient")
+@training.op("Gradient", differentiates=True)
 def gradient(*Inputs: Value, body: Body, outputs: OutputCount) -> tuple[Tensor, ...]:
     """The gradient of the sum of what `body` gives, with respect to as many of its first inputs as there are outputs.
 

@@ -1,49 +1,16 @@
 """Sequences, which are lists of tensors, and optional values, which are None when they are absent."""
 
-from typing import Literal, cast
+from typing import Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis
-from graphmill.ops.core.casting import bitcast, movable
+from graphmill.ops.core.arrays import array_concat, array_length, array_read, array_stack, as_tensor, valid_position
 from graphmill.ops.onnx.dtypes import ElementType
 from graphmill.ops.registry import onnx
 from graphmill.ops.schema import Body, Device
-from graphmill.ops.values import Strings, Value, dtype_name
-
-
-def as_tensor(value: Value) -> Tensor | Strings:
-    expect(isinstance(value, Tensor | np.ndarray), "a tensor", "no value" if value is None else "a sequence", value)
-    return cast(Tensor | Strings, value)
-
-
-def join(values: list[Value], axis: int, *, new_axis: bool, device: torch.device) -> Tensor | Strings:
-    """Stacks or concatenates tensors of one dtype."""
-    expect(len(values) > 0, "at least one tensor", "an empty sequence", values)
-    parts = [as_tensor(each) for each in values]
-    dtypes = {dtype_name(each) for each in parts}
-    expect(len(dtypes) == 1, "tensors of one dtype", sorted(dtypes), values)
-    axis = valid_axis(axis, parts[0].ndim + new_axis)
-    if dtypes == {"string"}:
-        return np.stack(parts, axis) if new_axis else np.concatenate(parts, axis)
-    tensors, dtype = [movable(each) for each in cast(list[Tensor], parts)], cast(Tensor, parts[0]).dtype
-    if len({each.device for each in tensors}) > 1:  # small ones may have stayed on the host
-        tensors = [each.to(device) for each in tensors]
-    return bitcast(torch.stack(tensors, axis) if new_axis else torch.cat(tensors, axis), dtype=dtype)
-
-
-def _length(sequence: list[Value]) -> int:
-    expect(isinstance(sequence, list), "a sequence", "another kind of value", sequence)
-    return len(sequence)
-
-
-def _position(position: int, length: int, *, past_end: bool = False) -> int:
-    expect(length > 0 or past_end, "a sequence with a tensor in it", "an empty one")
-    last = length if past_end else length - 1
-    expect(-length <= position <= last, f"a position from {-length} to {last}", position)
-    return position + length if position < 0 else position
+from graphmill.ops.values import Value
 
 
 @onnx.op("SequenceEmpty", since=11)
@@ -58,25 +25,25 @@ def sequence_construct(*inputs: Value) -> list[Value]:
 
 @onnx.op("SequenceLength", since=11)
 def sequence_length(input_sequence: list[Value]) -> int:
-    return _length(input_sequence)
+    return array_length(input_sequence)
 
 
 @onnx.op("SequenceAt", since=11)
 def sequence_at(input_sequence: list[Value], position: int) -> Value:
-    return input_sequence[_position(position, _length(input_sequence))]
+    return array_read(input_sequence, position)
 
 
 @onnx.op("SequenceInsert", since=11)
 def sequence_insert(input_sequence: list[Value], tensor: Value, position: int | None = None) -> list[Value]:
     """Insert a tensor before `position`, or at the end."""
-    length = _length(input_sequence)
-    at = length if position is None else _position(position, length, past_end=True)
+    length = array_length(input_sequence)
+    at = length if position is None else valid_position(position, length, past_end=True)
     return [*input_sequence[:at], as_tensor(tensor), *input_sequence[at:]]
 
 
 @onnx.op("SequenceErase", since=11)
 def sequence_erase(input_sequence: list[Value], position: int = -1) -> list[Value]:
-    at = _position(position, _length(input_sequence))
+    at = valid_position(position, array_length(input_sequence))
     return input_sequence[:at] + input_sequence[at + 1 :]
 
 
@@ -98,14 +65,13 @@ def split_to_sequence(
 
 @onnx.op("ConcatFromSequence", since=11)
 def concat_from_sequence(input_sequence: list[Value], *, axis: int, new_axis: bool = False, device: Device) -> Value:
-    _length(input_sequence)
-    return join(input_sequence, axis, new_axis=new_axis, device=device)
+    return (array_stack if new_axis else array_concat)(input_sequence, axis=axis, device=device)
 
 
 @onnx.op("SequenceMap", since=17)
 def sequence_map(input_sequence: list[Value], *additional_inputs: Value, body: Body) -> tuple[Value, ...]:
     """Run `body` on each tensor, with the matching tensor of each other sequence. Plain tensors are passed whole."""
-    length, inputs = _length(input_sequence), (input_sequence, *additional_inputs)
+    length, inputs = array_length(input_sequence), (input_sequence, *additional_inputs)
     for each in inputs:
         if isinstance(each, list):
             expect(len(each) == length, f"a sequence of {length} tensors", len(each), each)

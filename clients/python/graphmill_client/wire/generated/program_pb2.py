@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = POOL.AddSerializedFile(b'\n\x1agraphmill/v1/program.proto\x12\x0cgraphmill.v1\"\xb1\x01\n\x07Program\x12\x0e\n\x06inputs\x18\x01 \x03(\t\x12\x0f\n\x07outputs\x18\x02 \x03(\t\x12#\n\x06\x62locks\x18\x03 \x03(\x0b\x32\x13.graphmill.v1.Block\x12\x31\n\x06opsets\x18\x04 \x03(\x0b\x32!.graphmill.v1.Program.OpsetsEntry\x1a-\n\x0bOpsetsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"p\n\x05\x42lock\x12#\n\x04vars\x18\x01 \x03(\x0b\x32\x15.graphmill.v1.VarDesc\x12!\n\x03ops\x18\x02 \x03(\x0b\x32\x14.graphmill.v1.OpDesc\x12\x0e\n\x06inputs\x18\x03 \x03(\t\x12\x0f\n\x07outputs\x18\x04 \x03(\t\"\xb2\x02\n\x07VarDesc\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\x05\x64type\x18\x02 \x01(\tH\x00\x88\x01\x01\x12*\n\x05shape\x18\x03 \x01(\x0b\x32\x1b.graphmill.v1.VarDesc.Shape\x12(\n\x04role\x18\x04 \x01(\x0e\x32\x1a.graphmill.v1.VarDesc.Role\x12\x11\n\x04\x64\x61ta\x18\x05 \x01(\x0cH\x01\x88\x01\x01\x12\x0c\n\x04next\x18\x06 \x01(\t\x1a\x15\n\x05Shape\x12\x0c\n\x04\x64ims\x18\x01 \x03(\x03\"d\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_INPUT\x10\x01\x12\x12\n\x0eROLE_PARAMETER\x10\x02\x12\x12\n\x0eROLE_TEMPORARY\x10\x03\x12\x0e\n\nROLE_STATE\x10\x04\x42\x08\n\x06_dtypeB\x07\n\x05_data\"\xe9\x02\n\x06OpDesc\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0e\n\x06inputs\x18\x02 \x03(\t\x12;\n\x0cnamed_inputs\x18\x03 \x03(\x0b\x32%.graphmill.v1.OpDesc.NamedInputsEntry\x12\x0f\n\x07outputs\x18\x04 \x03(\t\x12.\n\x05\x61ttrs\x18\x05 \x03(\x0b\x32\x1f.graphmill.v1.OpDesc.AttrsEntry\x12\x0c\n\x04name\x18\x06 \x01(\t\x1a\x1a\n\tVariables\x12\r\n\x05names\x18\x01 \x03(\t\x1aR\n\x10NamedInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x1e.graphmill.v1.OpDesc.Variables:\x02\x38\x01\x1a\x45\n\nAttrsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.graphmill.v1.Attribute:\x02\x38\x01\"\xd1\x02\n\tAttribute\x12\x14\n\nbool_value\x18\x01 \x01(\x08H\x00\x12\x13\n\tint_value\x18\x02 \x01(\x03H\x00\x12\x15\n\x0b\x66loat_value\x18\x03 \x01(\x01H\x00\x12\x16\n\x0cstring_value\x18\x04 \x01(\tH\x00\x12\x32\n\nlist_value\x18\x05 \x01(\x0b\x32\x1c.graphmill.v1.Attribute.ListH\x00\x12\x36\n\x0ctensor_value\x18\x06 \x01(\x0b\x32\x1e.graphmill.v1.Attribute.TensorH\x00\x12\x0f\n\x05\x62lock\x18\x07 \x01(\x03H\x00\x1a.\n\x04List\x12&\n\x05items\x18\x01 \x03(\x0b\x32\x17.graphmill.v1.Attribute\x1a\x34\n\x06Tensor\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x42\x07\n\x05valueb\x06proto3')
+DESCRIPTOR = POOL.AddSerializedFile(b'\n\x1agraphmill/v1/program.proto\x12\x0cgraphmill.v1\"\xb1\x01\n\x07Program\x12\x0e\n\x06inputs\x18\x01 \x03(\t\x12\x0f\n\x07outputs\x18\x02 \x03(\t\x12#\n\x06\x62locks\x18\x03 \x03(\x0b\x32\x13.graphmill.v1.Block\x12\x31\n\x06opsets\x18\x04 \x03(\x0b\x32!.graphmill.v1.Program.OpsetsEntry\x1a-\n\x0bOpsetsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"~\n\x05\x42lock\x12#\n\x04vars\x18\x01 \x03(\x0b\x32\x15.graphmill.v1.VarDesc\x12!\n\x03ops\x18\x02 \x03(\x0b\x32\x14.graphmill.v1.OpDesc\x12\x0e\n\x06inputs\x18\x03 \x03(\t\x12\x0f\n\x07outputs\x18\x04 \x03(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\"\xd7\x04\n\x07VarDesc\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\x05\x64type\x18\x02 \x01(\tH\x00\x88\x01\x01\x12*\n\x05shape\x18\x03 \x01(\x0b\x32\x1b.graphmill.v1.VarDesc.Shape\x12(\n\x04role\x18\x04 \x01(\x0e\x32\x1a.graphmill.v1.VarDesc.Role\x12\x11\n\x04\x64\x61ta\x18\x05 \x01(\x0cH\x01\x88\x01\x01\x12\x0c\n\x04next\x18\x06 \x01(\t\x12(\n\x04kind\x18\x07 \x01(\x0e\x32\x1a.graphmill.v1.VarDesc.Kind\x12\x0e\n\x06levels\x18\x08 \x01(\x03\x12/\n\x05hints\x18\t \x03(\x0b\x32 .graphmill.v1.VarDesc.HintsEntry\x1a\x15\n\x05Shape\x12\x0c\n\x04\x64ims\x18\x01 \x03(\x03\x1a\x45\n\nHintsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.graphmill.v1.Attribute:\x02\x38\x01\"d\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_INPUT\x10\x01\x12\x12\n\x0eROLE_PARAMETER\x10\x02\x12\x12\n\x0eROLE_TEMPORARY\x10\x03\x12\x0e\n\nROLE_STATE\x10\x04\"q\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0f\n\x0bKIND_TENSOR\x10\x01\x12\x0f\n\x0bKIND_RAGGED\x10\x02\x12\x0e\n\nKIND_ARRAY\x10\x03\x12\x0c\n\x08KIND_CSR\x10\x04\x12\x13\n\x0fKIND_ROW_SPARSE\x10\x05\x42\x08\n\x06_dtypeB\x07\n\x05_data\"\x83\x05\n\x06OpDesc\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0e\n\x06inputs\x18\x02 \x03(\t\x12;\n\x0cnamed_inputs\x18\x03 \x03(\x0b\x32%.graphmill.v1.OpDesc.NamedInputsEntry\x12\x0f\n\x07outputs\x18\x04 \x03(\t\x12.\n\x05\x61ttrs\x18\x05 \x03(\x0b\x32\x1f.graphmill.v1.OpDesc.AttrsEntry\x12\x0c\n\x04name\x18\x06 \x01(\t\x12=\n\rnamed_outputs\x18\x07 \x03(\x0b\x32&.graphmill.v1.OpDesc.NamedOutputsEntry\x12.\n\x05hints\x18\x08 \x03(\x0b\x32\x1f.graphmill.v1.OpDesc.HintsEntry\x12\r\n\x05\x61\x66ter\x18\t \x03(\t\x1a\x1a\n\tVariables\x12\r\n\x05names\x18\x01 \x03(\t\x1aR\n\x10NamedInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x1e.graphmill.v1.OpDesc.Variables:\x02\x38\x01\x1a\x45\n\nAttrsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.graphmill.v1.Attribute:\x02\x38\x01\x1aS\n\x11NamedOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x1e.graphmill.v1.OpDesc.Variables:\x02\x38\x01\x1a\x45\n\nHintsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.graphmill.v1.Attribute:\x02\x38\x01\"\xd1\x02\n\tAttribute\x12\x14\n\nbool_value\x18\x01 \x01(\x08H\x00\x12\x13\n\tint_value\x18\x02 \x01(\x03H\x00\x12\x15\n\x0b\x66loat_value\x18\x03 \x01(\x01H\x00\x12\x16\n\x0cstring_value\x18\x04 \x01(\tH\x00\x12\x32\n\nlist_value\x18\x05 \x01(\x0b\x32\x1c.graphmill.v1.Attribute.ListH\x00\x12\x36\n\x0ctensor_value\x18\x06 \x01(\x0b\x32\x1e.graphmill.v1.Attribute.TensorH\x00\x12\x0f\n\x05\x62lock\x18\x07 \x01(\x03H\x00\x1a.\n\x04List\x12&\n\x05items\x18\x01 \x03(\x0b\x32\x17.graphmill.v1.Attribute\x1a\x34\n\x06Tensor\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x42\x07\n\x05valueb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,34 +33,48 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PROGRAM_OPSETSENTRY']._loaded_options = None
   _globals['_PROGRAM_OPSETSENTRY']._serialized_options = b'8\001'
+  _globals['_VARDESC_HINTSENTRY']._loaded_options = None
+  _globals['_VARDESC_HINTSENTRY']._serialized_options = b'8\001'
   _globals['_OPDESC_NAMEDINPUTSENTRY']._loaded_options = None
   _globals['_OPDESC_NAMEDINPUTSENTRY']._serialized_options = b'8\001'
   _globals['_OPDESC_ATTRSENTRY']._loaded_options = None
   _globals['_OPDESC_ATTRSENTRY']._serialized_options = b'8\001'
+  _globals['_OPDESC_NAMEDOUTPUTSENTRY']._loaded_options = None
+  _globals['_OPDESC_NAMEDOUTPUTSENTRY']._serialized_options = b'8\001'
+  _globals['_OPDESC_HINTSENTRY']._loaded_options = None
+  _globals['_OPDESC_HINTSENTRY']._serialized_options = b'8\001'
   _globals['_PROGRAM']._serialized_start=45
   _globals['_PROGRAM']._serialized_end=222
   _globals['_PROGRAM_OPSETSENTRY']._serialized_start=177
   _globals['_PROGRAM_OPSETSENTRY']._serialized_end=222
   _globals['_BLOCK']._serialized_start=224
-  _globals['_BLOCK']._serialized_end=336
-  _globals['_VARDESC']._serialized_start=339
-  _globals['_VARDESC']._serialized_end=645
-  _globals['_VARDESC_SHAPE']._serialized_start=503
-  _globals['_VARDESC_SHAPE']._serialized_end=524
-  _globals['_VARDESC_ROLE']._serialized_start=526
-  _globals['_VARDESC_ROLE']._serialized_end=626
-  _globals['_OPDESC']._serialized_start=648
-  _globals['_OPDESC']._serialized_end=1009
-  _globals['_OPDESC_VARIABLES']._serialized_start=828
-  _globals['_OPDESC_VARIABLES']._serialized_end=854
-  _globals['_OPDESC_NAMEDINPUTSENTRY']._serialized_start=856
-  _globals['_OPDESC_NAMEDINPUTSENTRY']._serialized_end=938
-  _globals['_OPDESC_ATTRSENTRY']._serialized_start=940
-  _globals['_OPDESC_ATTRSENTRY']._serialized_end=1009
-  _globals['_ATTRIBUTE']._serialized_start=1012
-  _globals['_ATTRIBUTE']._serialized_end=1349
-  _globals['_ATTRIBUTE_LIST']._serialized_start=1240
-  _globals['_ATTRIBUTE_LIST']._serialized_end=1286
-  _globals['_ATTRIBUTE_TENSOR']._serialized_start=1288
-  _globals['_ATTRIBUTE_TENSOR']._serialized_end=1340
+  _globals['_BLOCK']._serialized_end=350
+  _globals['_VARDESC']._serialized_start=353
+  _globals['_VARDESC']._serialized_end=952
+  _globals['_VARDESC_SHAPE']._serialized_start=624
+  _globals['_VARDESC_SHAPE']._serialized_end=645
+  _globals['_VARDESC_HINTSENTRY']._serialized_start=647
+  _globals['_VARDESC_HINTSENTRY']._serialized_end=716
+  _globals['_VARDESC_ROLE']._serialized_start=718
+  _globals['_VARDESC_ROLE']._serialized_end=818
+  _globals['_VARDESC_KIND']._serialized_start=820
+  _globals['_VARDESC_KIND']._serialized_end=933
+  _globals['_OPDESC']._serialized_start=955
+  _globals['_OPDESC']._serialized_end=1598
+  _globals['_OPDESC_VARIABLES']._serialized_start=1261
+  _globals['_OPDESC_VARIABLES']._serialized_end=1287
+  _globals['_OPDESC_NAMEDINPUTSENTRY']._serialized_start=1289
+  _globals['_OPDESC_NAMEDINPUTSENTRY']._serialized_end=1371
+  _globals['_OPDESC_ATTRSENTRY']._serialized_start=1373
+  _globals['_OPDESC_ATTRSENTRY']._serialized_end=1442
+  _globals['_OPDESC_NAMEDOUTPUTSENTRY']._serialized_start=1444
+  _globals['_OPDESC_NAMEDOUTPUTSENTRY']._serialized_end=1527
+  _globals['_OPDESC_HINTSENTRY']._serialized_start=647
+  _globals['_OPDESC_HINTSENTRY']._serialized_end=716
+  _globals['_ATTRIBUTE']._serialized_start=1601
+  _globals['_ATTRIBUTE']._serialized_end=1938
+  _globals['_ATTRIBUTE_LIST']._serialized_start=1829
+  _globals['_ATTRIBUTE_LIST']._serialized_end=1875
+  _globals['_ATTRIBUTE_TENSOR']._serialized_start=1877
+  _globals['_ATTRIBUTE_TENSOR']._serialized_end=1929
 # @@protoc_insertion_point(module_scope)

@@ -53,7 +53,7 @@ class Program(_message.Message):
     def outputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Block]:
-        """The first is the main block. Each other one belongs to the op that names it in an attribute."""
+        """The first is the main block. Each other one has a name, or belongs to the op that has it as an attribute."""
 
     @_builtins.property
     def opsets(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
@@ -85,6 +85,9 @@ class Block(_message.Message):
     OPS_FIELD_NUMBER: _builtins.int
     INPUTS_FIELD_NUMBER: _builtins.int
     OUTPUTS_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """A named block is an op of that type. It sees no variables around it, and any number of ops may use it."""
     @_builtins.property
     def vars(self) -> _containers.RepeatedCompositeFieldContainer[Global___VarDesc]: ...
     @_builtins.property
@@ -102,10 +105,11 @@ class Block(_message.Message):
         ops: _abc.Iterable[Global___OpDesc] | None = ...,
         inputs: _abc.Iterable[_builtins.str] | None = ...,
         outputs: _abc.Iterable[_builtins.str] | None = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs", "ops", b"ops", "outputs", b"outputs", "vars", b"vars"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs", "name", b"name", "ops", b"ops", "outputs", b"outputs", "vars", b"vars"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -138,6 +142,29 @@ class VarDesc(_message.Message):
     ROLE_TEMPORARY: VarDesc.Role.ValueType  # 3
     ROLE_STATE: VarDesc.Role.ValueType  # 4
 
+    class _Kind:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[VarDesc._Kind.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        KIND_UNSPECIFIED: VarDesc._Kind.ValueType  # 0
+        """Ragged if it has `levels`, otherwise a tensor."""
+        KIND_TENSOR: VarDesc._Kind.ValueType  # 1
+        KIND_RAGGED: VarDesc._Kind.ValueType  # 2
+        KIND_ARRAY: VarDesc._Kind.ValueType  # 3
+        KIND_CSR: VarDesc._Kind.ValueType  # 4
+        KIND_ROW_SPARSE: VarDesc._Kind.ValueType  # 5
+
+    class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
+    KIND_UNSPECIFIED: VarDesc.Kind.ValueType  # 0
+    """Ragged if it has `levels`, otherwise a tensor."""
+    KIND_TENSOR: VarDesc.Kind.ValueType  # 1
+    KIND_RAGGED: VarDesc.Kind.ValueType  # 2
+    KIND_ARRAY: VarDesc.Kind.ValueType  # 3
+    KIND_CSR: VarDesc.Kind.ValueType  # 4
+    KIND_ROW_SPARSE: VarDesc.Kind.ValueType  # 5
+
     @_typing.final
     class Shape(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
@@ -158,12 +185,36 @@ class VarDesc(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class HintsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Attribute: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Attribute | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     DTYPE_FIELD_NUMBER: _builtins.int
     SHAPE_FIELD_NUMBER: _builtins.int
     ROLE_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
     NEXT_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    LEVELS_FIELD_NUMBER: _builtins.int
+    HINTS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     dtype: _builtins.str
     """NumPy's name, such as "float32", or "bfloat16" or "string"."""
@@ -172,9 +223,17 @@ class VarDesc(_message.Message):
     """A parameter's value or a state's first one, laid out as in `Attribute.Tensor`, unless a .safetensors file holds it."""
     next: _builtins.str
     """For state: the variable whose value it has in the next request of a sequence."""
+    kind: Global___VarDesc.Kind.ValueType
+    """`dtype` and `shape` are those of a ragged tensor's rows, or of an array's elements."""
+    levels: _builtins.int
+    """How many levels of offsets a ragged tensor has; by default 1."""
     @_builtins.property
     def shape(self) -> Global___VarDesc.Shape:
         """Left out when even the rank is unknown."""
+
+    @_builtins.property
+    def hints(self) -> _containers.MessageMap[_builtins.str, Global___Attribute]:
+        """Annotations, which never change a result. Each is a bool, an integer, a float or a string."""
 
     def __init__(
         self,
@@ -185,10 +244,13 @@ class VarDesc(_message.Message):
         role: Global___VarDesc.Role.ValueType = ...,
         data: _builtins.bytes | None = ...,
         next: _builtins.str = ...,
+        kind: Global___VarDesc.Kind.ValueType = ...,
+        levels: _builtins.int = ...,
+        hints: _abc.Mapping[_builtins.str, Global___Attribute] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_data", b"_data", "_dtype", b"_dtype", "data", b"data", "dtype", b"dtype", "shape", b"shape"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_data", b"_data", "_dtype", b"_dtype", "data", b"data", "dtype", b"dtype", "name", b"name", "next", b"next", "role", b"role", "shape", b"shape"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_data", b"_data", "_dtype", b"_dtype", "data", b"data", "dtype", b"dtype", "hints", b"hints", "kind", b"kind", "levels", b"levels", "name", b"name", "next", b"next", "role", b"role", "shape", b"shape"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__data: _TypeAlias = _typing.Literal["data"]  # noqa: Y015
     _WhichOneofArgType__data: _TypeAlias = _typing.Literal["_data", b"_data"]  # noqa: Y015
@@ -267,16 +329,61 @@ class OpDesc(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class NamedOutputsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___OpDesc.Variables: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___OpDesc.Variables | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class HintsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Attribute: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Attribute | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     TYPE_FIELD_NUMBER: _builtins.int
     INPUTS_FIELD_NUMBER: _builtins.int
     NAMED_INPUTS_FIELD_NUMBER: _builtins.int
     OUTPUTS_FIELD_NUMBER: _builtins.int
     ATTRS_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
+    NAMED_OUTPUTS_FIELD_NUMBER: _builtins.int
+    HINTS_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
     type: _builtins.str
     """Bare for a core op, otherwise "dialect.name"."""
     name: _builtins.str
-    """Names the op in error messages."""
+    """Names the op in error messages, and for `after`."""
     @_builtins.property
     def inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Inputs go either by position, in `inputs`, or by the names of their slots, in `named_inputs`."""
@@ -284,9 +391,21 @@ class OpDesc(_message.Message):
     @_builtins.property
     def named_inputs(self) -> _containers.MessageMap[_builtins.str, Global___OpDesc.Variables]: ...
     @_builtins.property
-    def outputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def outputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """So do outputs, here or in `named_outputs`."""
+
     @_builtins.property
     def attrs(self) -> _containers.MessageMap[_builtins.str, Global___Attribute]: ...
+    @_builtins.property
+    def named_outputs(self) -> _containers.MessageMap[_builtins.str, Global___OpDesc.Variables]: ...
+    @_builtins.property
+    def hints(self) -> _containers.MessageMap[_builtins.str, Global___Attribute]:
+        """For a runtime, or annotations. They never change a result. Each is a bool, an integer, a float or a string."""
+
+    @_builtins.property
+    def after(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of ops in its block that must run first."""
+
     def __init__(
         self,
         *,
@@ -296,10 +415,13 @@ class OpDesc(_message.Message):
         outputs: _abc.Iterable[_builtins.str] | None = ...,
         attrs: _abc.Mapping[_builtins.str, Global___Attribute] | None = ...,
         name: _builtins.str = ...,
+        named_outputs: _abc.Mapping[_builtins.str, Global___OpDesc.Variables] | None = ...,
+        hints: _abc.Mapping[_builtins.str, Global___Attribute] | None = ...,
+        after: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attrs", b"attrs", "inputs", b"inputs", "name", b"name", "named_inputs", b"named_inputs", "outputs", b"outputs", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "attrs", b"attrs", "hints", b"hints", "inputs", b"inputs", "name", b"name", "named_inputs", b"named_inputs", "named_outputs", b"named_outputs", "outputs", b"outputs", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
