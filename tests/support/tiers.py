@@ -70,7 +70,9 @@ class Prepared:
         self.signature = save_prepared(model, folder)
 
     def plan(self, feed, tier="optimized", stack=1):
-        order = Order(tier, str(self.device), shapes_of(feed), stack)
+        is_open = any(spec.open_dtype for spec in self.signature.inputs)
+        datatypes = tuple(tensor.datatype for tensor in request_of(feed)) if is_open else ()
+        order = Order(tier, str(self.device), shapes_of(feed), stack, datatypes)
         build_plan(folder := PlanCache(self.folder, self.device, 1).place(order))
         if (failure := folder / plan_files.FAILURE_FILE).exists():
             raise NoPlan(failure.read_text())

@@ -58,7 +58,7 @@ def build_plan(folder: Path) -> None:
     bound, inputs, _ = open_prepared(folder.parents[2])
     interpreter = Interpreter(bound, torch.device(order.device))
     try:
-        desc = write_plan(trace_and_optimize(interpreter, inputs, order), order, folder)
+        desc = write_plan(trace_and_optimize(interpreter, order.typed(inputs), order), order, folder)
     except (OSError, MemoryError):
         raise  # not the plan's fault, so a later try may succeed
     except Exception as error:

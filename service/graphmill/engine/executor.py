@@ -11,7 +11,7 @@ from torch import Tensor
 
 from graphmill.engine.interpreter import Interpreter
 from graphmill.engine.ladder import Build, Ladder
-from graphmill.engine.plan_files import Shapes
+from graphmill.engine.plan_files import Order, Shapes
 from graphmill.engine.plans import Plan
 from graphmill.engine.prepared import open_prepared
 from graphmill.engine.requests import Request, interpret, run_plan
@@ -44,7 +44,8 @@ class Executor:
         self.interpreter = Interpreter(bound, torch.device(device))
         self.switches = find_switches(bound, self.inputs)
         self.ladder = Ladder(folder, self.interpreter, threads, build)
-        self.routes: dict[Shapes, Route] = {}
+        self.has_open_dtypes = any(spec.open_dtype for spec in self.inputs)
+        self.routes: dict[tuple[Shapes, tuple[str, ...]], Route] = {}
         self.interpreted_runs = 0
 
     def route(self, inputs: Request) -> "Route":
@@ -52,10 +53,11 @@ class Executor:
         shapes = tuple([tensor.shape for tensor in inputs])
         if self.switches:
             shapes += tuple([tuple(map(int, to_array(inputs[at]).flat)) for at in self.switches])
-        if (route := self.routes.get(shapes)) is None:
+        key = shapes, tuple([tensor.datatype for tensor in inputs]) if self.has_open_dtypes else ()
+        if (route := self.routes.get(key)) is None:
             if len(self.routes) >= MAX_ROUTES:
                 self.routes = {}
-            route = self.routes[shapes] = Route(self, shapes)
+            route = self.routes[key] = Route(self, *key)
         return route
 
     def report(self) -> ExecutorReport:
@@ -64,7 +66,7 @@ class Executor:
             plans, building, notes = ladder.plans, len(ladder.pending), list(ladder.notes.values())
             builds = [(*kind, *totals) for kind, totals in ladder.builds.items()]
         reports = [
-            PlanReport(device, plan.order.tier, _with_shapes(inputs, plan.desc.shapes), plan.order.batched, plan.runs)
+            PlanReport(device, plan.order.tier, _signature_of(plan, inputs), plan.order.batched, plan.runs)
             for plan in plans
         ]
         reports.append(PlanReport(device, "interpreted", inputs, False, self.interpreted_runs))
@@ -99,8 +101,8 @@ class _Pace:
 class Route:
     """How requests of one signature run. Its counts are only hints, so threads may race on them."""
 
-    def __init__(self, executor: Executor, shapes: Shapes) -> None:
-        self.executor, self.ladder, self.shapes = executor, executor.ladder, shapes
+    def __init__(self, executor: Executor, shapes: Shapes, datatypes: tuple[str, ...]) -> None:
+        self.executor, self.ladder, self.shapes, self.datatypes = executor, executor.ladder, shapes, datatypes
         # An empty batch is not worth a plan, but a first step with an empty cache is.
         self.plannable = any(0 not in shape for shape in shapes[: len(executor.inputs)])
         self.runs = self.turns = 0
@@ -118,7 +120,7 @@ class Route:
             self.seen_plans, self.plans = self.ladder.plans, {}
         plans = self.plans
         if stack not in plans:
-            plans[stack] = self.ladder.best(self.shapes, stack)
+            plans[stack] = self.ladder.best(self.shapes, self.datatypes, stack)
         return plans[stack]
 
     def batch_size(self, waiting: int) -> int:
@@ -157,7 +159,8 @@ class Route:
             # Good requests stand in for bad ones, or a few in every batch would keep a model from being batched.
             good = [request for request, result in zip(requests, results, strict=True) if isinstance(result, list)]
             if good:
-                ladder.order(tier, self.shapes, [good[at % len(good)] for at in range(stack)], self.runs)
+                order = Order(tier, str(self.executor.interpreter.device), self.shapes, stack, self.datatypes)
+                ladder.order(order, [good[at % len(good)] for at in range(stack)], self.runs)
         return answers
 
     def run_on(self, plan: Plan, requests: Sequence[Request]) -> list[list[RawTensor] | None]:
@@ -181,5 +184,6 @@ class Route:
             return error
 
 
-def _with_shapes(specs: Sequence[TensorSpec], shapes: Shapes) -> tuple[TensorSpec, ...]:
-    return tuple(TensorSpec(spec.name, spec.datatype, shape) for spec, shape in zip(specs, shapes, strict=True))
+def _signature_of(plan: Plan, specs: Sequence[TensorSpec]) -> tuple[TensorSpec, ...]:
+    pairs = zip(plan.order.typed(specs), plan.desc.shapes, strict=True)
+    return tuple(TensorSpec(spec.name, spec.datatype, shape) for spec, shape in pairs)

@@ -70,7 +70,7 @@ def _spec(role: str, var: VarDesc, in_process: bool) -> TensorSpec:
     if fault := _dtype_fault(role, var, in_process):
         raise InvalidModel(fault)
     datatype = BY_NAME[var.dtype].protocol if var.dtype in BY_NAME else str(var.dtype)
-    return TensorSpec(var.name, datatype, var.shape, var.classes)
+    return TensorSpec(var.name, datatype, var.shape, var.classes, var.open_dtype)
 
 
 def _try_sizes(interpreter: Interpreter, inputs: tuple[TensorSpec, ...]) -> Found:

@@ -13,6 +13,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 
+import msgspec
+
 from graphmill.engine import plan_files
 from graphmill.engine.agreement import fault_in
 from graphmill.engine.interpreter import Interpreter
@@ -67,8 +69,9 @@ class Ladder:
             self._in_background(self._restore, folders).join()
         self.restored = len(self.plans)
 
-    def best(self, shapes: Shapes, stack: int) -> Plan | None:
-        return next((plan for plan in self.plans if plan.admits(shapes, stack)), None)
+    def best(self, shapes: Shapes, datatypes: tuple[str, ...], stack: int) -> Plan | None:
+        admitting = (plan for plan in self.plans if plan.order.datatypes == datatypes and plan.admits(shapes, stack))
+        return next(admitting, None)
 
     def next_tier(self, plan: Plan | None, batched: bool, signature_runs: int) -> BuiltTier | None:
         """The tier that should be built now for a signature that `plan` serves."""
@@ -81,17 +84,16 @@ class Ladder:
         wanted = self.runs >= RUNS_BEFORE[tier] and (built < PLANS_FOR_ANY_SIGNATURE or signature_runs >= HOT_RUNS)
         return tier if wanted and built < MAX_PLANS[tier] else None
 
-    def order(self, tier: BuiltTier, shapes: Shapes, sample: Sequence[Request], signature_runs: int) -> None:
+    def order(self, order: Order, sample: Sequence[Request], signature_runs: int) -> None:
         """Returns at once. `sample` are requests that were just answered; they stay in memory until the check."""
-        order = Order(tier, str(self.interpreter.device), shapes, len(sample))
         with self.lock:
-            if self.closed or tier in self.pending or order in self.spent:
+            if self.closed or order.tier in self.pending or order in self.spent:
                 return
             self.spent.add(order)
             kept = [
                 [RawTensor(t.name, t.datatype, t.shape, memoryview(bytes(t.data))) for t in each] for each in sample
             ]
-            self.pending[tier] = Future()
+            self.pending[order.tier] = Future()
             self._in_background(self._climb, order, kept, signature_runs)
 
     def close(self) -> None:
@@ -141,7 +143,7 @@ class Ladder:
                 return
             self._adopt(plan)
             if tier := self.next_tier(plan, order.batched, signature_runs):
-                self.order(tier, order.shapes, sample, signature_runs)
+                self.order(msgspec.structs.replace(order, tier=tier), sample, signature_runs)
 
     def _built_folder(self, order: Order) -> Path:
         folder = self.cache.place(order)

@@ -8,6 +8,7 @@ import hashlib
 import math
 import operator
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from torch import Tensor
 from torch.fx import GraphModule, Node
 
 from graphmill.program.reports import BuiltTier
+from graphmill.program.signature import TensorSpec
 
 ORDER_FILE = "order.msgpack"
 PLAN_FILE = "plan.msgpack"
@@ -28,16 +30,21 @@ type Shapes = tuple[tuple[int, ...], ...]
 
 
 class Order(msgspec.Struct, frozen=True):
-    """What to build. Of the request that prompted it, only the sizes and the switches are here."""
+    """What to build. Of the request that prompted it, only the sizes, datatypes and switches are here."""
 
     tier: BuiltTier
     device: str
     shapes: Shapes  # of each input, and then the values of each switch
     stack: int  # how many requests at once; 1 for a solo plan
+    datatypes: tuple[str, ...] = ()  # of each input, if a request decides any
 
     @property
     def batched(self) -> bool:
         return self.stack > 1
+
+    def typed(self, specs: Sequence[TensorSpec]) -> Sequence[TensorSpec]:
+        pairs = zip(specs, self.datatypes or [spec.datatype for spec in specs], strict=True)
+        return [msgspec.structs.replace(spec, datatype=datatype) for spec, datatype in pairs]
 
     @property
     def name(self) -> str:

@@ -45,6 +45,7 @@ class VarDesc(msgspec.Struct, frozen=True):
     kind: Kind = "tensor"  # `dtype` and `shape` are those of a ragged tensor's rows, or of an array's elements
     levels: int = 0  # of a ragged tensor's offsets
     hints: dict[str, Scalar] = {}  # annotations, which never change a result
+    open_dtype: bool = False  # for an input whose file stores no type: `dtype` is the usual one, and a request decides
 
 
 class OpDesc(msgspec.Struct, frozen=True):

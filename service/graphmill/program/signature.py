@@ -6,6 +6,7 @@ import msgspec
 
 from graphmill.program.descs import UNKNOWN_SIZE
 from graphmill.program.errors import InvalidRequest, did_you_mean
+from graphmill_client.wire.datatypes import BY_PROTOCOL
 from graphmill_client.wire.tensors import RawTensor
 
 
@@ -14,9 +15,11 @@ class TensorSpec(msgspec.Struct, frozen=True, omit_defaults=True):
     datatype: str  # the protocol's name, such as "FP32". Only in process, also one of `kinds`
     shape: tuple[int, ...] | None  # None when even the rank is unknown
     classes: tuple[str, ...] = ()  # what each index of the last axis stands for, if the model tells
+    open_dtype: bool = False  # any other numeric datatype is taken too
 
     def check(self, tensor: RawTensor) -> None:
-        if tensor.datatype != self.datatype:
+        is_taken = self.open_dtype and tensor.datatype in BY_PROTOCOL and tensor.datatype != "BYTES"
+        if tensor.datatype != self.datatype and not is_taken:
             raise InvalidRequest(f"input {self.name!r}: expected datatype {self.datatype}, got {tensor.datatype}")
         self.check_shape(tensor.shape)
 
