@@ -14,11 +14,15 @@ from graphmill.ops.widening import common_dtype
 def move_objects(call: Callable[[list[Any]], Any], arguments: list[Any], moved: list[int], zero: object) -> Any:
     """Calls the op with a number in place of each element of the `moved` arguments, then looks the numbers up."""
     arguments, pool, taken = arguments.copy(), [np.array([zero], object)], 1
-    for position in moved:
-        elements: NDArray[np.object_] = arguments[position]
-        arguments[position] = torch.arange(taken, taken + elements.size).reshape(elements.shape)
+
+    def numbered(elements: NDArray[np.object_]) -> torch.Tensor:
+        nonlocal taken
         pool.append(elements.ravel())
         taken += elements.size
+        return torch.arange(taken - elements.size, taken).reshape(elements.shape)
+
+    for position in moved:
+        arguments[position] = tree_map(numbered, arguments[position])
     table = np.concatenate(pool)
 
     def look_up(numbers: Any) -> Any:

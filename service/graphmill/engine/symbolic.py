@@ -74,6 +74,18 @@ class Symbols:
                 *inputs
             )
 
+    def trace_gradients(self, function: Callable[..., Any], inputs: Sequence[Tensor]) -> torch.fx.GraphModule:
+        """Backward passes show only below autograd. There, ops write into temporaries and count on their layouts."""
+        with enable_python_dispatcher():
+            traced = self.trace(function, inputs, whole_ops=False)
+        targets = (node.target for node in traced.graph.nodes if isinstance(node.target, torch._ops.OpOverload))
+        if any(op._schema.is_mutable for op in targets):
+            traced = self.trace(torch.func.functionalize(traced), inputs, whole_ops=False)
+        for node in traced.graph.nodes:
+            if node.target in (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default):
+                node.target = torch.ops.aten.reshape.default
+        return traced
+
     def guards(self, sizes: Sequence[int]) -> str:
         """A Python expression that holds for the sizes that the plan is right for; size i is `L['t<i>']`."""
         sources = [LocalSource(f"t{at}") for at in range(len(sizes))]
@@ -116,6 +128,8 @@ def untraced() -> Iterator[None]:
 
 
 def is_fake(value: object) -> bool:
+    while isinstance(value, Tensor) and torch._C._functorch.is_gradtrackingtensor(value):
+        value = torch._C._functorch.get_unwrapped(value)
     return isinstance(value, FakeTensor)
 
 

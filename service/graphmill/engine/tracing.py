@@ -113,7 +113,8 @@ def trace_program(
             results.append(functools.reduce(torch.logical_or, (fault.to(interpreter.device) for fault in faults)))
         return tuple(result.to(interpreter.device) for result in results)
 
-    traced = symbols.trace(run, inputs, whole_ops=True)
+    differentiates = interpreter.bound.main.differentiates
+    traced = symbols.trace_gradients(run, inputs) if differentiates else symbols.trace(run, inputs, whole_ops=True)
     for node in traced.graph.nodes:
         if isinstance(node.target, torch._ops.OpOverload):
             refuse_unsafe(node.target, node.args, node.kwargs)
@@ -204,8 +205,9 @@ class TracingRun(Run):
         fed = [feed for feed in step.feeds if feed.slot.value_types]
         followed = [feed.position for feed in fed if op.on_sizes or feed.slot.name in op.moves]
         for position in followed:
-            with_entries[position] = self.entries(arguments[position])
-        if not followed or any(with_entries[at] is None for at in followed) or any(map(is_fake, with_entries)):
+            with_entries[position] = tree_map(self.entries, arguments[position])
+        is_lost = any(each is None for at in followed for each in tree_leaves(with_entries[at]))
+        if not followed or is_lost or any(map(is_fake, tree_leaves(with_entries))):
             return None
         real = example()
         if not all(isinstance(each, Tensor) and _holds_sizes(each) for each in tree_leaves(real)):

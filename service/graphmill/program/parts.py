@@ -98,8 +98,8 @@ def _joining(var: VarDesc) -> list[OpDesc]:
 def _parting(var: VarDesc, source: str, parts: list[str]) -> list[OpDesc]:
     if var.kind != "array":
         return [OpDesc(f"{var.kind}_parts", (source,), tuple(parts), name=source, rebinds=True)]
-    attrs = {"dtype": var.dtype or "float32", "row_shape": tuple(max(size, 0) for size in (var.shape or ())[1:])}
+    row_shape = tuple(max(size, 0) for size in (var.shape or ())[1:])
     return [
-        OpDesc("array_to_ragged", (source,), (parts[0],), dict(attrs), name=source, rebinds=True),
+        OpDesc("array_to_ragged", (source,), (parts[0],), {"dtype": var.dtype or "float32", "row_shape": row_shape}, name=source, rebinds=True),
         OpDesc("ragged_parts", (parts[0],), tuple(parts), name=source, rebinds=True),
     ]

@@ -57,7 +57,6 @@ def gradient(*Inputs: Value, body: Body, outputs: OutputCount) -> tuple[Tensor, 
     Reading an ONNX file makes `body` of the nodes from `xs` and `zs` to `y`.
     """
     expect(0 < outputs <= len(Inputs), f"1 to {len(Inputs)} outputs", outputs)
-    expect(not data_is_hidden(), "the interpreter, where gradients are taken", "a trace")
 
     def total(variables: tuple[Value, ...]) -> Tensor:
         return _only_tensor(body(*variables, *Inputs[outputs:])).sum()
