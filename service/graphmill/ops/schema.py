@@ -90,6 +90,7 @@ class Slot:
     variadic: bool
     value_types: tuple[Any, ...]  # the kinds of value that it takes as they are
     plain_type: Any  # its type as an attribute, or None if it is only an input
+    takes_none: bool = False
 
     @property
     def required(self) -> bool:
@@ -170,7 +171,7 @@ def read_schema(function: Callable[..., Any]) -> tuple[dict[str, Slot], dict[Any
         plain_type = functools.reduce(operator.or_, plain) if plain else None
         # An optional input may come before a required one, where Python allows it no default.
         default = None if parameter.default is REQUIRED and types.NoneType in kinds else parameter.default
-        slots[name] = Slot(name, default, feedable, variadic, value_types, plain_type)
+        slots[name] = Slot(name, default, feedable, variadic, value_types, plain_type, types.NoneType in kinds)
     return slots, supplied
 
 
