@@ -180,7 +180,9 @@ CASES = [
     ),
     row("recurrent", NESTED, over_sentences, {"y": 2}, start=noise(3, 2), x=("ragged", X, LOD, np.array([0, 1, 1, 4]))),
     *(
-        row("if_rows", IF_ROWS, lambda chosen, x, w: np.where(chosen, x @ w, -x), chosen=chosen, x=X[: len(chosen)], w=W)
+        row(
+            "if_rows", IF_ROWS, lambda chosen, x, w: np.where(chosen, x @ w, -x), chosen=chosen, x=X[: len(chosen)], w=W
+        )
         for chosen in (X[:, :1] > 0, X[:, :1] > 9, X[:, :1] < 9, X[:0, :1] > 0)
     ),
     row("if_rows", IF_SEQUENCES, lambda x, lod: (x[[0, 1, 5, 4, 3, 2, 6, 7, 8]], lod), {"y": 1}, x=("ragged", X, LOD)),

@@ -127,7 +127,9 @@ CASES = [
         row("sequence_pad", "y, n = sequence_pad(x, 7)\nreturn y, n", padded(length), x=x)
         for x, length in ((X, 5), (NO_ROWS, 0), (NO_SEQUENCES, 0))
     ),
-    unary("sequence_unpad(x, [2, 0, 1])", lambda x: (x[[0, 0, 2], [0, 1, 0]], np.array([0, 2, 2, 3])), x=noise(3, 4, 2)),
+    unary(
+        "sequence_unpad(x, [2, 0, 1])", lambda x: (x[[0, 0, 2], [0, 1, 0]], np.array([0, 2, 2, 3])), x=noise(3, 4, 2)
+    ),
     unary("sequence_mask(x, 4)", lambda x: np.arange(4) < x[:, None], None, np.array([2, 0, 5])),
     unary("sequence_mask(x)", lambda x: np.arange(5) < x[:, None], None, np.array([2, 0, 5])),
     unary("ragged(x, lod, outer)", lambda *parts: parts, TWO, noise(9, 2), lod=LOD, outer=OUTER),

@@ -47,8 +47,19 @@ def for_kind(kind, parts, dense):
 CASES = [
     *(case for dense in (DENSE, ZERO) for case in for_kind("csr", csr_parts, dense)),
     *(case for dense in (DENSE, ZERO) for case in for_kind("row_sparse", row_parts, dense)),
-    on(CSR, "sampled_matmul(a, b, x)", lambda a, b: csr_parts(a @ b * (DENSE != 0)), "csr", a=noise(4, 3), b=noise(3, 5)),
-    on(("row_sparse", np.float32([1, 2]), np.array([1, 1]), np.array([3])), "to_dense(x)", lambda: np.float32([0, 3, 0])),
+    on(
+        CSR,
+        "sampled_matmul(a, b, x)",
+        lambda a, b: csr_parts(a @ b * (DENSE != 0)),
+        "csr",
+        a=noise(4, 3),
+        b=noise(3, 5),
+    ),
+    on(
+        ("row_sparse", np.float32([1, 2]), np.array([1, 1]), np.array([3])),
+        "to_dense(x)",
+        lambda: np.float32([0, 3, 0]),
+    ),
     on(("csr", np.float32([]), np.int64([]), np.array([0, 5]), np.array([0])), "to_dense(x)", lambda: ZERO[:0]),
 ]
 

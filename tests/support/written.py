@@ -99,5 +99,7 @@ def row(op, source, oracle, gives=None, **inputs):
         dtype = BY_NUMPY[parts[0].dtype].name
         variables.append({"name": name, "dtype": dtype, "shape": [-1] * rank, "kind": kind, "levels": levels})
         arrays += parts
-    variables += [{"name": name, "levels" if type(each) is int else "kind": each} for name, each in (gives or {}).items()]
+    variables += [
+        {"name": name, "levels" if type(each) is int else "kind": each} for name, each in (gives or {}).items()
+    ]
     return Written(op, arrays, oracle=numpy(oracle), source=source, variables=tuple(variables))

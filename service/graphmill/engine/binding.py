@@ -107,10 +107,7 @@ class _Binder:
 
     def parameter(self, var: VarDesc) -> Value:
         where = f"parameter {var.name!r}"
-        if var.data is None:
-            value = self.weights.get(var.name)
-        else:
-            value = literal_value(TensorAttr(var.dtype or "", var.shape or (), var.data), where, self.faults)
+        value = self.weights.get(var.name) if var.data is None else literal_value(var.literal, where, self.faults)
         if value is None:
             self.faults += [f"{where} has no data, and is not among the weights"] * (var.data is None)
         elif var.dtype not in (None, dtype_name(value)):

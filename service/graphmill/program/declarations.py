@@ -8,7 +8,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphmill.program.descs import UNKNOWN_SIZE, Block, Kind, OpDesc, Program, Role, Scalar, TensorAttr, VarDesc
+from graphmill.program.descs import (
+    UNKNOWN_SIZE,
+    Block,
+    Kind,
+    OpDesc,
+    Program,
+    Role,
+    Scalar,
+    TensorAttr,
+    VarDesc,
+    first_shape,
+)
 from graphmill.program.errors import InvalidModel, did_you_mean
 from graphmill_client.wire.datatypes import BY_NAME, Datatype
 from graphmill_client.wire.tensors import WireError, from_array, unpack_strings
@@ -96,7 +107,7 @@ def variable(
     if data is not None:
         if role not in ("parameter", "state"):
             raise fault(f"only parameters and state have `data`, but variable {name!r} has the role {role!r}", path)
-        tensor_literal(dtype, shape, data, path)
+        tensor_literal(dtype, first_shape(shape) if following else shape, data, path)
     kind = kind or ("ragged" if levels else "tensor")
     levels = levels or int(kind == "ragged")
     if not 0 <= levels <= (MAX_LEVELS if kind == "ragged" else 0):

@@ -32,6 +32,11 @@ Scalar = bool | int | float | str
 Attribute = Scalar | tuple[Scalar, ...] | BlockRef | TensorAttr
 
 
+def first_shape(shape: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    """State with an unknown size starts empty."""
+    return shape and tuple(0 if size == UNKNOWN_SIZE else size for size in shape)
+
+
 class VarDesc(msgspec.Struct, frozen=True):
     """A declared variable. Temporaries need no declaration."""
 
@@ -46,6 +51,12 @@ class VarDesc(msgspec.Struct, frozen=True):
     levels: int = 0  # of a ragged tensor's offsets
     hints: dict[str, Scalar] = {}  # annotations, which never change a result
     open_dtype: bool = False  # for an input whose file stores no type: `dtype` is the usual one, and a request decides
+
+    @property
+    def literal(self) -> TensorAttr:
+        return TensorAttr(
+            self.dtype or "", (self.shape if self.data else first_shape(self.shape)) or (), self.data or b""
+        )
 
 
 class OpDesc(msgspec.Struct, frozen=True):

@@ -8,7 +8,19 @@ import msgspec
 
 from graphmill.program import declarations
 from graphmill.program.declarations import fault
-from graphmill.program.descs import Attribute, Block, BlockRef, Kind, OpDesc, Program, Role, Scalar, TensorAttr, VarDesc
+from graphmill.program.descs import (
+    Attribute,
+    Block,
+    BlockRef,
+    Kind,
+    OpDesc,
+    Program,
+    Role,
+    Scalar,
+    TensorAttr,
+    VarDesc,
+    first_shape,
+)
 from graphmill.program.errors import InvalidModel
 from graphmill_client.wire.json_data import JSON_FAULTS, pack_json, read_json, unpack_json
 from graphmill_client.wire.tensors import RawTensor, WireError
@@ -120,7 +132,7 @@ def _read_var(var: _Var, is_input: bool, path: str) -> VarDesc:
             plain = _read_plain(_decode(_PLAIN, var.data, f"{path}.data"))
             dtype, shape, data = msgspec.structs.astuple(declarations.plain_literal(plain, f"{path}.data"))
         else:
-            data = _read_data(var, path)
+            data = _read_data(dtype, first_shape(shape) if var.next else shape, var.data, path)
     return declarations.variable(
         var.name,
         dtype,
@@ -136,10 +148,10 @@ def _read_var(var: _Var, is_input: bool, path: str) -> VarDesc:
     )
 
 
-def _read_data(tensor: _Var | _Object, path: str) -> bytes:
-    datatype, shape = declarations.layout_of(tensor.dtype, tensor.shape, path)
+def _read_data(dtype: str | None, shape: tuple[int, ...] | None, data: msgspec.Raw, path: str) -> bytes:
+    datatype, shape = declarations.layout_of(dtype, shape, path)
     try:
-        return bytes(pack_json(datatype.protocol, shape, tensor.data))
+        return bytes(pack_json(datatype.protocol, shape, data))
     except WireError as error:
         raise fault(str(error), f"{path}.data") from error
 
@@ -166,7 +178,8 @@ def _read_attribute(raw: msgspec.Raw, path: str) -> Attribute:
     if value.string is not None and value == _Object(string=value.string):
         return value.string
     if value.block is None and value.string is None and len(value.data):
-        return declarations.tensor_literal(value.dtype, value.shape, _read_data(value, path), path)
+        data = _read_data(value.dtype, value.shape, value.data, path)
+        return declarations.tensor_literal(value.dtype, value.shape, data, path)
     raise fault('expected the key "block", the key "string", or the keys "dtype", "shape" and "data"', path)
 
 
@@ -186,7 +199,7 @@ def _write_block(block: Block) -> _Block:
 
 
 def _write_var(var: VarDesc) -> _Var:
-    data = _NO_DATA if var.data is None else _write_data(TensorAttr(var.dtype or "", var.shape or (), var.data))
+    data = _NO_DATA if var.data is None else _write_data(var.literal)
     role, kind = var.role if var.role == "parameter" else None, None if var.kind == "tensor" else var.kind
     return _Var(var.name, var.dtype, var.shape, role, data, var.next, kind, var.levels, var.hints)
 

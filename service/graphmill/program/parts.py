@@ -69,7 +69,9 @@ def _with_stored_parts(block: Block) -> Block:
     variables, after = {var.name: var for var in block.vars}, list[OpDesc]()
     for var in stored:
         del variables[var.name]
-        parts = [replace(variables.get(part.name) or _with_sizes(part, var), role=var.role) for part in parts_of(var)]
+        parts = [
+            replace(variables.get(part.name) or _with_implied_data(part, var), role=var.role) for part in parts_of(var)
+        ]
         if var.role == "state":
             parts = [replace(part, next=f"next {part.name}") for part in parts]
             after += _parting(var, var.next, [part.next for part in parts])
@@ -78,8 +80,10 @@ def _with_stored_parts(block: Block) -> Block:
     return replace(block, vars=tuple(variables.values()), ops=(*before, *block.ops, *after))
 
 
-def _with_sizes(part: VarDesc, var: VarDesc) -> VarDesc:
-    """A stored sparse tensor's declaration says what its `shape` part holds."""
+def _with_implied_data(part: VarDesc, var: VarDesc) -> VarDesc:
+    """What a stored variable's declaration implies: a sparse tensor's sizes, or that an empty one has no sequences."""
+    if var.data == b"" and part.name != var.name:
+        return replace(part, data=bytes(8))
     if part.name != f"{var.name}.shape" or var.shape is None or UNKNOWN_SIZE in var.shape:
         return part
     return replace(part, data=np.array(var.shape, "<i8").tobytes())
@@ -100,6 +104,13 @@ def _parting(var: VarDesc, source: str, parts: list[str]) -> list[OpDesc]:
         return [OpDesc(f"{var.kind}_parts", (source,), tuple(parts), name=source, rebinds=True)]
     row_shape = tuple(max(size, 0) for size in (var.shape or ())[1:])
     return [
-        OpDesc("array_to_ragged", (source,), (parts[0],), {"dtype": var.dtype or "float32", "row_shape": row_shape}, name=source, rebinds=True),
+        OpDesc(
+            "array_to_ragged",
+            (source,),
+            (parts[0],),
+            {"dtype": var.dtype or "float32", "row_shape": row_shape},
+            name=source,
+            rebinds=True,
+        ),
         OpDesc("ragged_parts", (parts[0],), tuple(parts), name=source, rebinds=True),
     ]

@@ -51,10 +51,19 @@ def offsets_of(lengths: Tensor) -> Tensor:
     return F.pad(lengths.long().cumsum(0), (1, 0))
 
 
+def per_row(values: Tensor, x: Tensor) -> Tensor:
+    """Shaped to broadcast along the first axes of `x`."""
+    return values.reshape(*values.shape, *[1] * (x.ndim - values.ndim))
+
+
+def sums_by(groups: Tensor, x: Tensor, count: int) -> Tensor:
+    """The sum of the rows in each of `count` groups. `index_add` would fix the sizes of a batched plan."""
+    return x.new_zeros(count, *x.shape[1:]).scatter_add(0, per_row(groups, x).expand_as(x), x)
+
+
 def owners(offsets: Tensor, total: int) -> Tensor:
     """For each of `total` items, the number of the sequence that holds it."""
-    starts = torch.zeros(total + 1, dtype=torch.int64, device=offsets.device)
-    return starts.index_add(0, offsets[1:], torch.ones_like(offsets[1:]))[:total].cumsum(0)
+    return sums_by(offsets[1:], torch.ones_like(offsets[1:]), total + 1)[:total].cumsum(0)
 
 
 def places_of(offsets: Tensor, total: int) -> Tensor:

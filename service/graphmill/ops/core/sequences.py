@@ -20,8 +20,10 @@ from graphmill.ops.core.ragged import (
     nested,
     offsets_of,
     owners,
+    per_row,
     places_of,
     ranges,
+    sums_by,
     take_items,
 )
 from graphmill.ops.core.windows import Count
@@ -32,24 +34,21 @@ Pooling = Literal["sum", "mean", "sqrt", "max", "min", "first", "last"]
 type Length = Annotated[int, msgspec.Meta(ge=0)]
 
 
-def _per_row(values: Tensor, x: Tensor) -> Tensor:
-    return values.reshape(*values.shape, *[1] * (x.ndim - values.ndim))
-
-
 def _rows_or(x: Tensor, index: Tensor, present: Tensor, otherwise: Tensor | float) -> Tensor:
     """The rows at `index` where `present`. Elsewhere the index may be anything, even if there are no rows."""
     spare = F.pad(x, [0, 0] * (x.ndim - 1) + [0, 1])
     rows = spare[torch.where(present, index, x.shape[0])]
-    return torch.where(_per_row(present, rows), rows, torch.as_tensor(otherwise, device=x.device).to(x.dtype))
+    return torch.where(per_row(present, rows), rows, torch.as_tensor(otherwise, device=x.device).to(x.dtype))
 
 
 def _reduced(x: Tensor, offsets: Tensor, how: str) -> Tensor:
-    owner, start = owners(offsets, x.shape[0]), x.new_zeros(offsets.shape[0] - 1, *x.shape[1:])
+    owner, count = owners(offsets, x.shape[0]), offsets.shape[0] - 1
     if how == "sum":
-        return start.index_add(0, owner, x)
+        return sums_by(owner, x, count)
     # scatter_reduce shares the gradient with a start that equals the result, so the start is the far end.
     limits = (-math.inf, math.inf) if x.is_floating_point() else (torch.iinfo(x.dtype).min, torch.iinfo(x.dtype).max)
-    return torch.full_like(start, limits[how == "min"]).scatter_reduce(0, _per_row(owner, x).expand_as(x), x, f"a{how}")
+    start = x.new_full((count, *x.shape[1:]), limits[how == "min"])
+    return start.scatter_reduce(0, per_row(owner, x).expand_as(x), x, f"a{how}")
 
 
 @core.op()
@@ -65,10 +64,10 @@ def sequence_pool(x: Ragged, *, mode: Pooling = "sum", empty: float = 0.0) -> Te
         expect(mode == "sum" or rows.is_floating_point(), f"floats for the mode {mode!r}", rows.dtype, x)
         pooled = _reduced(at_least_float32(rows) if rows.is_floating_point() else rows, offsets, "sum")
         if mode != "sum":
-            counts = _per_row(lengths.clamp_min(1).to(pooled.dtype), pooled)
+            counts = per_row(lengths.clamp_min(1).to(pooled.dtype), pooled)
             pooled = pooled / (counts.sqrt() if mode == "sqrt" else counts)
     filler = pooled.new_full((), empty)
-    return nested(torch.where(_per_row(lengths > 0, pooled), pooled, filler).to(rows.dtype), x.offsets[1:])
+    return nested(torch.where(per_row(lengths > 0, pooled), pooled, filler).to(rows.dtype), x.offsets[1:])
 
 
 @core.op()

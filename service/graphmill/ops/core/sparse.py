@@ -5,7 +5,7 @@ from torch import Tensor
 
 from graphmill.ops.checks import Mismatch, expect, valid_index
 from graphmill.ops.core.operands import expect_shape
-from graphmill.ops.core.ragged import expect_integer_vector, offsets_of, owners, valid_offsets
+from graphmill.ops.core.ragged import expect_integer_vector, offsets_of, owners, per_row, sums_by, valid_offsets
 from graphmill.ops.core.shapes import expect_sizes
 from graphmill.ops.registry import core
 from graphmill.ops.values import Sparse
@@ -49,10 +49,9 @@ def row_sparse_parts(x: Sparse) -> tuple[Tensor, Tensor, Tensor]:
 @core.op()
 def to_dense(x: Sparse) -> Tensor:
     """With its zeros. Any op that takes no sparse tensor does this first."""
-    zeros = x.values.new_zeros(x.shape)
     if x.indptr is None:
-        return zeros.index_add(0, x.indices, x.values)
-    return zeros.flatten().index_add(0, _rows(x) * x.shape[1] + x.indices, x.values).reshape(x.shape)
+        return sums_by(x.indices, x.values, x.shape[0])
+    return sums_by(_rows(x) * x.shape[1] + x.indices, x.values, x.shape[0] * x.shape[1]).reshape(x.shape)
 
 
 @core.op()
@@ -96,11 +95,10 @@ def sparse_matmul(x: Sparse, y: Tensor, *, transpose: bool = False) -> Tensor:
     height, width = reversed(x.shape) if transpose else x.shape
     expect(y.ndim in (1, 2) and y.shape[0] == width, f"a vector or a matrix with {width} rows", list(y.shape), y)
     _expect_dtype(x, y)
-    zeros = y.new_zeros(height, *y.shape[1:])
     if x.indptr is None:
-        return x.values.T @ y[x.indices] if transpose else zeros.index_add(0, x.indices, x.values @ y)
+        return x.values.T @ y[x.indices] if transpose else sums_by(x.indices, x.values @ y, height)
     targets, sources = (x.indices, _rows(x)) if transpose else (_rows(x), x.indices)
-    return zeros.index_add(0, targets, y[sources] * (x.values[:, None] if y.ndim == 2 else x.values))
+    return sums_by(targets, y[sources] * per_row(x.values, y), height)
 
 
 @core.op()

@@ -6,7 +6,7 @@ from typing import Literal, cast
 import torch
 from torch import Tensor
 
-from graphmill.ops.checks import data_is_hidden, expect
+from graphmill.ops.checks import expect
 from graphmill.ops.core.attention import attend, attention, attention_stages
 from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.onnx.dtypes import torch_dtype
