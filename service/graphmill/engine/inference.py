@@ -43,7 +43,10 @@ def infer_signature(bound: BoundProgram, *, in_process: bool = False) -> Signatu
     if untyped := [var.name for var in outputs if var.dtype is None]:
         if any(spec.datatype not in BY_PROTOCOL for spec in inputs):
             raise InvalidModel(f"output {untyped[0]!r}: expected a declared type, since an input is no plain tensor")
-        found = _try_sizes(Interpreter(bound), inputs)
+        if any(var.shape is None and var.open_dtype for var in declared):
+            found: Found = [("float32", None)] * len(outputs)
+        else:
+            found = _try_sizes(Interpreter(bound), inputs)
         outputs = [var if var.dtype else VarDesc(var.name, *each) for var, each in zip(outputs, found, strict=True)]
     elif any(var.shape is None and var.dtype in BY_NAME for var in outputs):
         pairs = zip(outputs, _shapes_at_any_size(Interpreter(bound), inputs) or [None] * len(outputs), strict=True)
