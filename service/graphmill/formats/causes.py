@@ -38,6 +38,7 @@ _BY_START = (
     (rb"(?s).{4}ORTM", "is in ONNX Runtime's own .ort format: send the .onnx file that it was made from"),
     (rb"(?s).{4}TFL3", f"is a TensorFlow Lite model: {_EXPORT}"),
     (rb"\x89HDF", f"is an HDF5 (Keras) file: {_EXPORT}"),
+    (rb"\x12\x01\0{14}", "holds MXNet weights but no graph: send it with its symbol file, such as model-symbol.json"),
     (rb"GGUF", f"is a GGUF file: {_EXPORT}"),
     (rb"\x93NUMPY", "is a NumPy array, with no graph"),
     (rb"7z\xbc\xaf|Rar!\x1a", "is a 7z or RAR archive: use zip or tar"),

@@ -8,7 +8,7 @@ from pathlib import Path
 from graphmill.formats import recognizing
 from graphmill.formats.archives import Unpacker, is_packed
 from graphmill.formats.causes import cause_of
-from graphmill.formats.upload import MAX_FILES, MOST_NAMES_SHOWN, Upload, clean_name, content_of, some_of
+from graphmill.formats.upload import MAX_FILES, MOST_NAMES_SHOWN, Upload, clean_name, content_of, some_of, visible
 from graphmill.program.descs import Model
 from graphmill.program.errors import InvalidModel, TooLarge
 
@@ -20,6 +20,7 @@ _NATIVE_READER = "graphmill.formats.native"
 _READERS: dict[Callable[[memoryview], bool], str] = {
     recognizing.is_onnx: "graphmill.formats.onnx.reader",
     recognizing.is_pt2: "graphmill.formats.pt2.reader",
+    recognizing.is_mxnet_symbol: "graphmill.formats.mxnet.reader",
     recognizing.is_json_program: _NATIVE_READER,
     recognizing.is_protobuf_program: _NATIVE_READER,
 }
@@ -66,28 +67,19 @@ def _is_archive(content: memoryview) -> bool:
     return is_packed(content) and cause_of(content) is None  # a PyTorch checkpoint is a zip too
 
 
-def _is_hidden(name: str) -> bool:
-    return any(part == "__MACOSX" or (part.startswith(".") and part != "..") for part in name.split("/"))
-
-
-def _visible(names: Mapping[str, object]) -> list[str]:
-    """Tools keep copies in folders such as .git and .ipynb_checkpoints, which count only if there is nothing else."""
-    return [name for name in names if not _is_hidden(name)] or list(names)
-
-
 def _models_among(files: dict[str, Path]) -> dict[str, str]:
     models = {}
     for name, path in files.items():
         content = content_of(path)
         if reader := next((module for recognizes, module in _READERS.items() if recognizes(content)), None):
             models[name] = reader
-    one_name_each = {files[name]: name for name in _visible(models)}  # a link is not a second model
+    one_name_each = {files[name]: name for name in visible(models)}  # a link is not a second model
     return {name: models[name] for name in one_name_each.values()}
 
 
 def _last_resort(files: dict[str, Path]) -> dict[str, str]:
     """Raises, unless the upload looks like an attempt at a JSON program, whose reader can say what is wrong with it."""
-    names = _visible(files)
+    names = visible(files)
     others = [name for name in names if not recognizing.is_safetensors(content_of(files[name]))]
     if len(others) > 1:
         others = [name for name in others if re.search(rb'"ops"\s*:', content_of(files[name]))]

@@ -31,6 +31,11 @@ class _ProgramKeys(msgspec.Struct):
     blocks: list[msgspec.Raw]
 
 
+class _SymbolKeys(msgspec.Struct):
+    nodes: msgspec.Raw
+    heads: msgspec.Raw
+
+
 def is_onnx(content: memoryview) -> bool:
     outline = _onnx_outline(content)
     return outline is not None and outline.size == len(content) and (_ONNX_GRAPH, _SIZED) in outline.fields
@@ -54,13 +59,24 @@ def is_json_object(content: memoryview) -> bool:
 
 
 def is_json_program(content: memoryview) -> bool:
+    return _is_json_with(_ProgramKeys, content)
+
+
+def _is_json_with(keys: type[msgspec.Struct], content: memoryview) -> bool:
     if not is_json_object(content):
         return False
     try:
-        read_json(msgspec.json.Decoder(_ProgramKeys), content)
+        read_json(msgspec.json.Decoder(keys), content)
     except JSON_FAULTS:
         return False
     return True
+
+
+def is_mxnet_symbol(content: memoryview) -> bool:
+    """Also one that only starts as MXNet writes them, so that the reader can say what is wrong with it."""
+    if re.match(rb'(\xef\xbb\xbf)?\s*+\{\s*+"nodes"\s*+:\s*+\[\s*+\{\s*+"op"\s*+:\s*+"null"', content):
+        return True
+    return _is_json_with(_SymbolKeys, content)
 
 
 def is_safetensors(content: memoryview) -> bool:

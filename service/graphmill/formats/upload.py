@@ -3,6 +3,7 @@
 import mmap
 import posixpath
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 
 from graphmill.program.errors import InvalidModel
@@ -20,6 +21,15 @@ def clean_name(name: str) -> str:
 def some_of(names: list[str]) -> str:
     hidden = len(names) - MOST_NAMES_SHOWN
     return ", ".join(map(repr, names[:MOST_NAMES_SHOWN])) + (f" and {hidden} more" if hidden > 0 else "")
+
+
+def _is_hidden(name: str) -> bool:
+    return any(part == "__MACOSX" or (part.startswith(".") and part != "..") for part in name.split("/"))
+
+
+def visible(names: Mapping[str, object]) -> list[str]:
+    """Tools keep copies in folders such as .git and .ipynb_checkpoints, which count only if there is nothing else."""
+    return [name for name in names if not _is_hidden(name)] or list(names)
 
 
 def content_of(path: Path) -> memoryview:
