@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 from graphmill_client import __version__
 
 if TYPE_CHECKING:
-    from graphmill.local import load
+    from graphmill.local import check, load
 
-__all__ = ["__version__", "load"]
+__all__ = ["__version__", "check", "load"]
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use: front ends and the command line must not pay for torch.
-    if name == "load":
-        from graphmill.local import load
+    if name in ("check", "load"):
+        from graphmill import local
 
-        return load
+        return getattr(local, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,6 +1,7 @@
 """Runs a model in this process, with no server. It climbs the same tiers."""
 
 import contextlib
+import json
 import os
 import shutil
 import signal
@@ -23,6 +24,7 @@ from graphmill.formats import files_at, read_upload
 from graphmill.hardware import cpu_quota
 from graphmill.ops.values import from_numpy
 from graphmill.program.errors import GraphmillError, InvalidRequest
+from graphmill.program.json_form import program_from_json
 from graphmill.program.reports import ExecutorReport
 from graphmill_client.wire.datatypes import BY_PROTOCOL
 from graphmill_client.wire.tensors import RawTensor, WireError, from_array, to_array
@@ -110,6 +112,14 @@ def load(*paths: str | os.PathLike[str], device: str = "cpu") -> LocalModel:
     threads = min(torch.get_num_threads(), cpu_quota())
     torch.set_num_threads(threads)
     return LocalModel(paths, device, threads)
+
+
+def check(program: bytes | str | Mapping[str, Any]) -> dict[str, Any]:
+    """What `POST /v1/check` answers for a JSON program. Raises `InvalidModel`, whose `faults` list them all."""
+    from graphmill.engine.inference.checking import check_program  # fake tensors take seconds to import
+
+    text = json.dumps(dict(program)) if isinstance(program, Mapping) else program
+    return check_program(program_from_json(text.encode() if isinstance(text, str) else text))
 
 
 def _build_in_a_process(plan_folder: Path) -> Future[None]:

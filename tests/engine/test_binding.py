@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import graphmill
-from graphmill.engine.binding import bind
-from graphmill.engine.inference import infer_signature
+from graphmill.engine.inference.signatures import check_model
+from graphmill.program.descs import Model
 from graphmill.program.errors import InvalidModel, InvalidRequest
 from graphmill.program.json_form import program_from_json
 from tests.support.server import wait_for
@@ -23,7 +23,7 @@ def program_json(*ops, variables=(X, W), inputs=("x",)):
 
 
 def signature(*ops, **options):
-    return infer_signature(bind(program_from_json(program_json(*ops, **options).encode()), {}))
+    return check_model(Model("program", program_from_json(program_json(*ops, **options).encode()), {}), {})[1]
 
 
 def test_outputs_are_inferred():

@@ -9,7 +9,8 @@ from typing import Any
 from graphmill.ops.registry import Arguments, Op
 from graphmill.ops.schema import Slot
 from graphmill.ops.values import Value
-from graphmill.program.descs import Program
+from graphmill.program.descs import OpDesc, Program, VarDesc
+from graphmill.program.faults import Place
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Step:
     bodies: dict[str, BoundBlock]
     outputs: list[int | None]
     frees: list[int] = field(default_factory=list)  # registers that nothing reads after this step
+    place: Place = field(default_factory=Place)
+    desc: OpDesc | None = None  # None for a step that only gathers the variables of a slot
+    is_faulty: bool = False  # it cannot be called. No program that `bind` returns has one
 
     @functools.cached_property
     def moved(self) -> list[int]:
@@ -74,3 +78,6 @@ class BoundProgram:
     main: BoundBlock
     names: list[str]  # of each register's variable
     parameters: dict[int, Value]  # by register
+    scope: dict[str, int] = field(default_factory=dict)  # the registers of the first block's variables
+    declared: dict[int, tuple[int, VarDesc]] = field(default_factory=dict)  # by register, with the block's position
+    named: tuple[BoundBlock, ...] = ()

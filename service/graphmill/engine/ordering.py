@@ -4,17 +4,18 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterator
 
+from graphmill.engine.faults import Faults
 from graphmill.program.descs import Block, BlockRef, OpDesc, Program
-from graphmill.program.errors import did_you_mean
+from graphmill.program.faults import Place
 
 
-def run_order(program: Program, index: int, faults: list[str]) -> list[int]:
+def run_order(program: Program, index: int, faults: Faults) -> list[int]:
     """The positions of the ops of block `index`. An op that waits takes those that read its outputs along."""
     block = program.blocks[index]
     listed = list(range(len(block.ops)))
     if not any(op.after for op in block.ops):
         return listed
-    waits_for = _dependencies(program, block, f"block {index}", faults)
+    waits_for = _dependencies(program, block, Place(index), faults)
     followers = defaultdict(list)
     for position, others in enumerate(waits_for):
         for other in others:
@@ -29,11 +30,11 @@ def run_order(program: Program, index: int, faults: list[str]) -> list[int]:
     if len(order) == len(listed):
         return order
     stuck = next(op for op, others in zip(block.ops, waits_for, strict=True) if others and op.after)
-    faults.append(f"block {index}: the control dependencies form a cycle, at {stuck.type} after {list(stuck.after)}")
+    faults.add(Place(index), f"the control dependencies form a cycle, at {stuck.type} after {list(stuck.after)}")
     return listed
 
 
-def _dependencies(program: Program, block: Block, where: str, faults: list[str]) -> list[set[int]]:
+def _dependencies(program: Program, block: Block, where: Place, faults: Faults) -> list[set[int]]:
     named = defaultdict(list)
     for position, op in enumerate(block.ops):
         named[op.name].append(position)
@@ -42,7 +43,7 @@ def _dependencies(program: Program, block: Block, where: str, faults: list[str])
     for position, op in enumerate(block.ops):
         for name in op.after:
             if name not in named:
-                faults.append(f"{where}: {op.type} comes after {name!r}, which names no op{did_you_mean(name, named)}")
+                faults.unknown(where, f"{op.type} comes after {name!r}, which names no op", name, named)
         data = {writers[name] for name in _reads(program, op, seen) if name in writers}
         waits_for.append(data.union(*(named.get(name, ()) for name in op.after)))
         writers |= dict.fromkeys(filter(None, op.outputs), position)

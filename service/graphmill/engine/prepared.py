@@ -7,12 +7,11 @@ import numpy as np
 
 from graphmill.engine.binding import bind
 from graphmill.engine.bound import BoundProgram
-from graphmill.engine.inference import infer_signature, signature_faults
+from graphmill.engine.inference.signatures import check_model
 from graphmill.engine.state import State, expose_state
 from graphmill.engine.weight_files import Layout, open_weights, save_weights
 from graphmill.ops.values import from_numpy
 from graphmill.program.descs import Model, Program
-from graphmill.program.errors import InvalidModel
 from graphmill.program.parts import with_wire_parts
 from graphmill.program.signature import Signature, TensorSpec
 
@@ -22,18 +21,10 @@ PROGRAM_FILE = "program.msgpack"
 def save_prepared(model: Model, folder: Path, *, in_process: bool = False) -> Signature:
     """Checks the model, then writes it into the existing `folder`. Raises `InvalidModel`."""
     weights = {name: np.require(array, requirements="C") for name, array in model.weights.items()}
-    faults = signature_faults(model.program, in_process=in_process)
-    try:
-        tensors = {name: from_numpy(array) for name, array in weights.items()}
-        bound = bind(with_wire_parts(model.program), tensors)
-        expose_state(bound, tensors)
-    except InvalidModel as error:
-        faults.insert(0, str(error))
-    if faults:
-        raise InvalidModel.listing(faults)
-    signature = infer_signature(bound, in_process=in_process)
+    tensors = {name: from_numpy(array) for name, array in weights.items()}
+    program, signature = check_model(model, tensors, in_process=in_process)
     layouts = save_weights(weights, folder)
-    (folder / PROGRAM_FILE).write_bytes(msgspec.msgpack.encode((model.program, signature, layouts)))
+    (folder / PROGRAM_FILE).write_bytes(msgspec.msgpack.encode((program, signature, layouts)))
     return signature
 
 

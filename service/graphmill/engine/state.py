@@ -8,10 +8,9 @@ from torch import Tensor
 
 from graphmill.engine.binding import bind
 from graphmill.engine.bound import BoundProgram
-from graphmill.ops.values import dtype_name, to_numpy
-from graphmill.program.errors import InvalidModel, InvalidRequest
+from graphmill.ops.values import to_numpy
+from graphmill.program.errors import InvalidRequest
 from graphmill.program.signature import TensorSpec
-from graphmill_client.wire.datatypes import BY_NAME
 from graphmill_client.wire.tensors import RawTensor, from_array
 
 
@@ -35,8 +34,6 @@ class State(NamedTuple):
 def expose_state(bound: BoundProgram, weights: dict[str, Any]) -> tuple[BoundProgram, State]:
     """The program that takes its state after its inputs, and gives the next after its outputs."""
     program, (main, *others) = bound.program, bound.program.blocks
-    if inner := [var.name for block in others for var in block.vars if var.role == "state"]:
-        raise InvalidModel(f"state {inner[0]!r} must be declared in the first block")
     variables = [var for var in main.vars if var.role == "state"]
     if not variables:
         return bound, State((), [])
@@ -44,8 +41,6 @@ def expose_state(bound: BoundProgram, weights: dict[str, Any]) -> tuple[BoundPro
     specs, first = [], []
     for var in variables:
         value = cast(Tensor, values[var.name])
-        if dtype_name(value) not in BY_NAME:
-            raise InvalidModel(f"state {var.name!r}: unsupported dtype {dtype_name(value)}")
         first.append(tensor := from_array(var.name, to_numpy(value)))
         specs.append(TensorSpec(var.name, tensor.datatype, tensor.shape if var.shape is None else var.shape))
     exposed = msgspec.structs.replace(

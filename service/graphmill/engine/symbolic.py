@@ -1,4 +1,4 @@
-"""torch's symbolic sizes, fake tensors and tracer. These interfaces are experimental, so only this module uses them.
+"""torch's symbolic sizes, fake tensors and tracer. These interfaces are experimental, so few modules use them.
 
 A size of 1 is traced as a constant and any other as "2 or more", as torch's own compiler does, and the guards say so.
 """
@@ -25,7 +25,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._sympy.printers import PythonPrinter
 
-# It logs a traceback for each size that an op refuses, and an upload is tried at several.
+# It logs a traceback for each size that an op refuses.
 logging.getLogger("torch._subclasses.fake_tensor").setLevel(logging.CRITICAL)
 
 NEEDS_DATA = (DataDependentOutputException, DynamicOutputShapeException, symbolic_shapes.GuardOnDataDependentSymNode)
@@ -58,18 +58,12 @@ class Symbols:
         return cast(Tensor, self.fake_mode.from_tensor(real, static_shapes=True))
 
     def evaluate(self, op: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        with self.faking(), _recurrent_ops_whole(), enable_python_dispatcher():
+        with faking(self.fake_mode), recurrent_ops_whole(), enable_python_dispatcher():
             return op(*args, **kwargs)
-
-    @contextlib.contextmanager
-    def faking(self) -> Iterator[None]:
-        # Choosing among CPU convolution libraries would guard on sizes that the answer does not depend on.
-        with self.fake_mode, torch.no_grad(), _ignore_backend_decomps():
-            yield
 
     def trace(self, function: Callable[..., Any], inputs: Sequence[Tensor], *, whole_ops: bool) -> torch.fx.GraphModule:
         """With `whole_ops`, composite ops such as matmul and reshape stay one node each."""
-        with self.faking(), _recurrent_ops_whole() if whole_ops else contextlib.nullcontext():
+        with faking(self.fake_mode), recurrent_ops_whole() if whole_ops else contextlib.nullcontext():
             return make_fx(function, tracing_mode="symbolic", pre_dispatch=whole_ops, _allow_non_fake_inputs=True)(
                 *inputs
             )
@@ -95,7 +89,14 @@ class Symbols:
 
 
 @contextlib.contextmanager
-def _recurrent_ops_whole() -> Iterator[None]:
+def faking(mode: FakeTensorMode) -> Iterator[None]:
+    # Choosing among CPU convolution libraries would guard on sizes that the answer does not depend on.
+    with mode, torch.no_grad(), _ignore_backend_decomps():
+        yield
+
+
+@contextlib.contextmanager
+def recurrent_ops_whole() -> Iterator[None]:
     """torch finds their shapes by unrolling them, which is slow and fixes the number of steps."""
     own = {op: op.py_kernels for op in RECURRENT}
     try:

@@ -66,14 +66,6 @@ def fake_inputs(
     return tensors
 
 
-def fake_outputs(interpreter: Interpreter, symbols: Symbols, inputs: Sequence[Tensor]) -> list[Tensor]:
-    with symbols.faking(), deferring_faults([]):
-        outputs = _run(interpreter, inputs, vocabulary := Vocabulary())
-    if vocabulary.outputs:
-        raise Untraceable("an output is not a numeric tensor")
-    return outputs
-
-
 def _run(interpreter: Interpreter, inputs: Sequence[Tensor], vocabulary: Vocabulary) -> list[Tensor]:
     bound = interpreter.bound
     strings = {var.name for var in bound.program.blocks[0].vars if var.dtype == "string"}

@@ -2,22 +2,32 @@
 
 import difflib
 import errno
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from graphmill.program.faults import Fault
 
 MOST_FAULTS_SHOWN = 50
+MOST_FAULTS_LISTED = 1000
 
 
 class GraphmillError(Exception):
     """Its one argument is a message in the user's terms. Raised as it is, it means a fault of the server."""
+
+    faults: Sequence[Fault] = ()  # for a program that was checked: what the message says, one by one
 
 
 class InvalidModel(GraphmillError):
     """An upload or a program cannot be read, or holds something that we cannot honour."""
 
     @classmethod
-    def listing(cls, faults: list[str]) -> "InvalidModel":
-        hidden = len(faults) - MOST_FAULTS_SHOWN
-        return cls("; ".join(faults[:MOST_FAULTS_SHOWN]) + (f"; and {hidden} more faults" if hidden > 0 else ""))
+    def listing(cls, faults: Sequence[str | Fault], messages: list[str] | None = None) -> "InvalidModel":
+        """`messages` may sum the faults up."""
+        listed = [Fault(each) if isinstance(each, str) else each for each in faults]
+        messages = messages or [fault.message for fault in listed]
+        hidden = len(messages) - MOST_FAULTS_SHOWN
+        error = cls("; ".join(messages[:MOST_FAULTS_SHOWN]) + (f"; and {hidden} more faults" if hidden > 0 else ""))
+        error.faults = listed[:MOST_FAULTS_LISTED]
+        return error
 
 
 class InvalidRequest(GraphmillError):
@@ -55,7 +65,11 @@ def as_shortage(error: BaseException) -> GraphmillError | None:
     return None
 
 
+def closest(name: str, choices: Iterable[str]) -> str:
+    """Empty when nothing is close."""
+    return "".join(difflib.get_close_matches(name[:100], [each for each in choices if len(each) <= 200], n=1))
+
+
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
     """A suffix for a message about an unknown name; empty when nothing is close."""
-    close = difflib.get_close_matches(name[:100], list(choices), n=1)
-    return f" (did you mean {close[0]!r}?)" if close else ""
+    return f" (did you mean {close!r}?)" if (close := closest(name, choices)) else ""

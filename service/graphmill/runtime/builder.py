@@ -16,6 +16,7 @@ import psutil
 import torch
 
 from graphmill.engine.building import NICENESS, build_plan, preload
+from graphmill.engine.inference.checking import check_program
 from graphmill.engine.prepared import save_prepared
 from graphmill.formats import read_upload
 from graphmill.ops.registry import registry
@@ -23,21 +24,23 @@ from graphmill.program.descs import Model, Program
 from graphmill.program.errors import GraphmillError, InvalidModel, TooLarge, as_shortage
 from graphmill.runtime.child import attach, tie
 from graphmill.runtime.frames import read_frame, write_frame
-from graphmill.runtime.messages import BuilderSetup, BuildPlan, Prepared, ReadProgram, ReadUpload, Started
+from graphmill.runtime.messages import BuilderSetup, BuildPlan, CheckProgram, Prepared, ReadProgram, ReadUpload, Started
 from graphmill.runtime.rpc import Ask, Failure, Reply
 
-type Task = ReadUpload | ReadProgram | BuildPlan
+type Task = ReadUpload | ReadProgram | CheckProgram | BuildPlan
 
-TASKS: dict[str, type[Task]] = {kind.__name__: kind for kind in (ReadUpload, ReadProgram, BuildPlan)}
+TASKS: dict[str, type[Task]] = {kind.__name__: kind for kind in (ReadUpload, ReadProgram, CheckProgram, BuildPlan)}
 
 
-def _perform(task: Task) -> Prepared | None:
+def _perform(task: Task) -> Prepared | bytes | None:
     if isinstance(task, BuildPlan):
         os.nice(NICENESS)
         build_plan(Path(task.folder))
         return None
     torch.set_num_threads(1)
     try:
+        if isinstance(task, CheckProgram):
+            return msgspec.json.encode(check_program(msgspec.msgpack.decode(task.program, type=Program)))
         if isinstance(task, ReadUpload):
             model = read_upload({name: Path(path) for name, path in task.files.items()}, Path(task.scratch))
         else:

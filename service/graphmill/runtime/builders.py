@@ -11,7 +11,7 @@ from graphmill.program.errors import GraphmillError, InvalidModel, Unavailable
 from graphmill.runtime.child import Lifeline
 from graphmill.runtime.children import Child
 from graphmill.runtime.locks import KeyedLock
-from graphmill.runtime.messages import BuilderSetup, BuildPlan, Prepared, ReadProgram, ReadUpload
+from graphmill.runtime.messages import BuilderSetup, BuildPlan
 from graphmill.runtime.rpc import Call, Lost, Peer
 from graphmill.settings import Settings
 
@@ -39,7 +39,7 @@ class Builders(Child):
     def setup(self) -> BuilderSetup:
         return BuilderSetup(self._their_orders.fileno(), self._settings.max_builder_bytes)
 
-    async def read(self, task: ReadUpload | ReadProgram) -> Prepared:
+    async def read[Result](self, task: Call[Result]) -> Result:
         seconds = self._settings.max_read_seconds
         try:
             async with self._reading:

@@ -119,6 +119,10 @@ class Runtime:
         cached = await self._supervisor.call(messages.FindProgram(content))
         return cached or await self._supervisor.call(messages.OpenProgram(content, msgspec.msgpack.encode(program)))
 
+    async def check_program(self, program: Program) -> bytes:
+        """The types of its variables, as JSON."""
+        return await self._supervisor.call(messages.CheckProgram(msgspec.msgpack.encode(program)))
+
     async def executors(self, model: Served) -> list[ExecutorReport]:
         """One per device on which it is loaded."""
         return await self._supervisor.call(messages.ListExecutors(model))

@@ -98,6 +98,12 @@ class OpenProgram(Call[Served]):
     program: bytes  # as msgpack, which only a builder decodes
 
 
+class CheckProgram(Call[bytes]):
+    """The supervisor passes it on to a builder, whose answer is JSON."""
+
+    program: bytes
+
+
 class ListExecutors(Call[list[ExecutorReport]]):
     model: Served
 

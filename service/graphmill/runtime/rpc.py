@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from graphmill.program.errors import GraphmillError, InvalidRequest, Unavailable, as_shortage
+from graphmill.program.faults import Fault
 from graphmill.runtime.frames import Framed, Payload
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class Failure(msgspec.Struct, array_like=True, gc=False):
 
     kind: str
     message: str
+    faults: tuple[Fault, ...] = ()
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
@@ -47,10 +49,12 @@ class Failure(msgspec.Struct, array_like=True, gc=False):
             log.error("unexpected error", exc_info=error)
             error = GraphmillError(f"internal error: {type(error).__name__}: {error}")
         kind = next((name for name, kind in _ERRORS.items() if isinstance(error, kind)), "")
-        return cls(kind, str(error).encode(errors="backslashreplace").decode())
+        return cls(kind, str(error).encode(errors="backslashreplace").decode(), tuple(error.faults))
 
     def error(self) -> GraphmillError:
-        return _ERRORS.get(self.kind, GraphmillError)(self.message)
+        error = _ERRORS.get(self.kind, GraphmillError)(self.message)
+        error.faults = self.faults
+        return error
 
 
 class Ask(msgspec.Struct, tag=True):

@@ -137,6 +137,9 @@ class Management:
             await upload.in_thread(write_files)
             await upload.finish()
 
+    async def check(self, source: bytes, read: Callable[[bytes], Program]) -> bytes:
+        return await self.runtime.check_program(await asyncio.to_thread(read, source))
+
     async def run[Reply](
         self, source: bytes, read: Callable[[bytes], Program], infer: Callable[[Served], Awaitable[Reply]]
     ) -> Reply:

@@ -1,7 +1,9 @@
 """graphmill.v1.Management. Methods are named as in the .proto file."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
+
+import msgspec
 
 from graphmill.program.descs import Program
 from graphmill.program.errors import InvalidModel, InvalidRequest
@@ -54,11 +56,16 @@ class ManagementService:
             call.start(model)
             return call.answer
 
-        if request.HasField("program"):
-            return await self.management.run(request.program.SerializeToString(deterministic=True), _read_proto, infer)
-        if request.HasField("program_json"):
-            return await self.management.run(request.program_json.encode(), program_from_json, infer)
-        raise InvalidRequest("expected program or program_json, got neither")
+        return await self.management.run(*_source(request), infer)
+
+    async def Check(self, request: pb.CheckRequest, context: Context) -> Any:
+        try:
+            reply = msgspec.json.decode(await self.management.check(*_source(request)))
+        except InvalidModel as error:
+            if not request.list_faults:
+                raise
+            return {"error": str(error), "faults": msgspec.to_builtins(error.faults)}
+        return reply | {"vars": [_as_fields(each) | {"name": name} for name, each in reply["vars"].items()]}
 
     async def ListOps(self, request: pb.ListOpsRequest, context: Context) -> Any:
         return {"ops_json": (await self.runtime.ops()).decode()}
@@ -66,6 +73,14 @@ class ManagementService:
 
 def _version(reference: pb.ModelReference) -> int | None:
     return reference.version if reference.HasField("version") else None
+
+
+def _source(request: pb.RunRequest | pb.CheckRequest) -> tuple[bytes, Callable[[bytes], Program]]:
+    if request.HasField("program"):
+        return request.program.SerializeToString(deterministic=True), _read_proto
+    if request.HasField("program_json"):
+        return request.program_json.encode(), program_from_json
+    raise InvalidRequest("expected program or program_json, got neither")
 
 
 def _read_proto(source: bytes) -> Program:

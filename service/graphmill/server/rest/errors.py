@@ -24,4 +24,6 @@ def error_body(message: str) -> bytes:
 
 
 def status_and_body(error: errors.GraphmillError) -> tuple[int, bytes]:
-    return status_of(error, STATUSES), error_body(message_of(error, MOST_MESSAGE_BYTES))
+    message = message_of(error, MOST_MESSAGE_BYTES)
+    body = msgspec.json.encode({"error": message, "faults": error.faults}) if error.faults else error_body(message)
+    return status_of(error, STATUSES), body

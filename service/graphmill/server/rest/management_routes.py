@@ -22,6 +22,12 @@ from graphmill_client.wire.http_bodies import RunRequest
 
 type Version = Annotated[int | None, Query(ge=0, lt=2**63)]
 
+
+class CheckRequest(msgspec.Struct):
+    program: msgspec.Raw
+
+
+_check_requests = msgspec.json.Decoder(CheckRequest)
 _run_requests = msgspec.json.Decoder(RunRequest)
 
 
@@ -82,6 +88,13 @@ def management_routes(management: Management) -> APIRouter:
             return answer
 
         return as_response(await management.run(bytes(parsed[0].program), program_from_json, infer))
+
+    @routes.post("/v1/check", openapi_extra=openapi.CHECK)
+    async def check(request: Request) -> Response:
+        """The type of each variable of a program's first block, or all its faults. It needs no weights."""
+        framing, body = Framing.of(request.headers), await whole_body(runtime, request)
+        posted, _ = await parse(runtime, _check_requests, framing, body)
+        return Response(await management.check(bytes(posted.program), program_from_json), media_type="application/json")
 
     @routes.get("/v1/ops")
     async def list_ops() -> Response:

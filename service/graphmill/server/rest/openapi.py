@@ -55,6 +55,7 @@ def _inference(schema: dict[str, Any], example: dict[str, Any]) -> dict[str, Any
 
 INFER = _inference(_INFER, {"inputs": _EXAMPLE_INPUTS})
 RUN = _inference(_RUN, {"program": _EXAMPLE_PROGRAM, "inputs": _EXAMPLE_INPUTS})
+CHECK = json_body({"program": _EXAMPLE_PROGRAM})
 _FORM = {"files": {"type": "array", "items": _FILE}, "options": {"type": "string", "example": '{"devices": []}'}}
 UPLOAD = {
     "requestBody": {

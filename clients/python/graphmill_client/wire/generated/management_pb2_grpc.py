@@ -65,6 +65,11 @@ class ManagementStub:
                 request_serializer=graphmill_dot_v1_dot_management__pb2.RunRequest.SerializeToString,
                 response_deserializer=inference_dot_inference__pb2.ModelInferResponse.FromString,
                 _registered_method=True)
+        self.Check = channel.unary_unary(
+                '/graphmill.v1.Management/Check',
+                request_serializer=graphmill_dot_v1_dot_management__pb2.CheckRequest.SerializeToString,
+                response_deserializer=graphmill_dot_v1_dot_management__pb2.CheckResponse.FromString,
+                _registered_method=True)
         self.ListOps = channel.unary_unary(
                 '/graphmill.v1.Management/ListOps',
                 request_serializer=graphmill_dot_v1_dot_management__pb2.ListOpsRequest.SerializeToString,
@@ -113,6 +118,13 @@ class ManagementServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Check(self, request, context):
+        """Infers the types of a program's variables. It needs no weights.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListOps(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -151,6 +163,11 @@ def add_ManagementServicer_to_server(servicer, server):
                     servicer.Run,
                     request_deserializer=graphmill_dot_v1_dot_management__pb2.RunRequest.FromString,
                     response_serializer=inference_dot_inference__pb2.ModelInferResponse.SerializeToString,
+            ),
+            'Check': grpc.unary_unary_rpc_method_handler(
+                    servicer.Check,
+                    request_deserializer=graphmill_dot_v1_dot_management__pb2.CheckRequest.FromString,
+                    response_serializer=graphmill_dot_v1_dot_management__pb2.CheckResponse.SerializeToString,
             ),
             'ListOps': grpc.unary_unary_rpc_method_handler(
                     servicer.ListOps,
@@ -320,6 +337,33 @@ class Management:
             '/graphmill.v1.Management/Run',
             graphmill_dot_v1_dot_management__pb2.RunRequest.SerializeToString,
             inference_dot_inference__pb2.ModelInferResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Check(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/graphmill.v1.Management/Check',
+            graphmill_dot_v1_dot_management__pb2.CheckRequest.SerializeToString,
+            graphmill_dot_v1_dot_management__pb2.CheckResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -40,6 +40,8 @@ class ManagementStub:
     ListExecutors: _grpc.UnaryUnaryMultiCallable[_management_pb2.ModelReference, _management_pb2.ListExecutorsResponse]
     Run: _grpc.UnaryUnaryMultiCallable[_management_pb2.RunRequest, _inference_pb2.ModelInferResponse]
     """Runs a program without storing it."""
+    Check: _grpc.UnaryUnaryMultiCallable[_management_pb2.CheckRequest, _management_pb2.CheckResponse]
+    """Infers the types of a program's variables. It needs no weights."""
     ListOps: _grpc.UnaryUnaryMultiCallable[_management_pb2.ListOpsRequest, _management_pb2.ListOpsResponse]
 
 @_typing.type_check_only
@@ -53,6 +55,8 @@ class ManagementAsyncStub(ManagementStub):
     ListExecutors: _aio.UnaryUnaryMultiCallable[_management_pb2.ModelReference, _management_pb2.ListExecutorsResponse]  # type: ignore[assignment]
     Run: _aio.UnaryUnaryMultiCallable[_management_pb2.RunRequest, _inference_pb2.ModelInferResponse]  # type: ignore[assignment]
     """Runs a program without storing it."""
+    Check: _aio.UnaryUnaryMultiCallable[_management_pb2.CheckRequest, _management_pb2.CheckResponse]  # type: ignore[assignment]
+    """Infers the types of a program's variables. It needs no weights."""
     ListOps: _aio.UnaryUnaryMultiCallable[_management_pb2.ListOpsRequest, _management_pb2.ListOpsResponse]  # type: ignore[assignment]
 
 class ManagementServicer(metaclass=_abc_1.ABCMeta):
@@ -99,6 +103,14 @@ class ManagementServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_inference_pb2.ModelInferResponse, _abc.Awaitable[_inference_pb2.ModelInferResponse]]:
         """Runs a program without storing it."""
+
+    @_abc_1.abstractmethod
+    def Check(
+        self,
+        request: _management_pb2.CheckRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_management_pb2.CheckResponse, _abc.Awaitable[_management_pb2.CheckResponse]]:
+        """Infers the types of a program's variables. It needs no weights."""
 
     @_abc_1.abstractmethod
     def ListOps(

@@ -1,0 +1,185 @@
+"""Calls one op on stand-ins, as the interpreter would on values."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, cast
+
+import msgspec
+import torch
+from torch import Tensor
+
+from graphmill.engine.bound import BoundBlock, Step
+from graphmill.engine.inference.paths import Impossible, Interruption
+from graphmill.engine.inference.standins import StandIns, Unseen
+from graphmill.engine.inference.vartypes import MOST_ENTRIES, VarType, join
+from graphmill.engine.interpreter import HOST, Run
+from graphmill.ops.checks import Mismatch, expect
+from graphmill.ops.schema import Body, Device, Slot, Tensors
+from graphmill.ops.values import Ragged, Value
+from graphmill.program.faults import Fault
+
+MOST_FED_ELEMENTS = 4096
+_SYMBOL = re.compile(r"\b(?:u|zuf)\d+\b")
+
+
+class Failure(NamedTuple):
+    """Why an op refuses its inputs."""
+
+    reason: str
+    blamed: int | None = None  # the position of one among the step's feeds
+
+
+class Outcome(NamedTuple):
+    """Of an op or a block."""
+
+    outputs: Sequence[VarType] = ()
+    failure: Failure | None = None
+    faults: Sequence[Fault] = ()  # inside blocks
+
+
+type Known = dict[tuple[str, tuple[VarType, ...]], Outcome]  # by the attribute that names a block, and its inputs
+
+
+@dataclass
+class NeedsBlock(Interruption):
+    """It is inferred outside the op's fake mode and transforms, and then the path is taken again."""
+
+    name: str
+    inputs: tuple[VarType, ...]
+
+
+class Call(Run):
+    """`types` are those of the step's feeds. A register here is a position among them, or after them an output's."""
+
+    def __init__(self, step: Step, types: Sequence[VarType], values: StandIns, known: Known) -> None:
+        super().__init__(cast(Any, None), [], HOST, math.inf)
+        self.types, self.values, self.known = types, values, known
+        feeds = [replace(feed, register=at) for at, feed in enumerate(step.feeds)]
+        outputs = [None if each is None else len(feeds) + at for at, each in enumerate(step.outputs)]
+        self.own = replace(step, feeds=feeds, outputs=outputs, frees=[])
+        self.is_sealed = False
+        self.block_faults: dict[tuple[str, int], Sequence[Fault]] = {}  # by block, and which of its calls
+
+    def feed(self, *, sealed: bool = False) -> None:
+        """With `sealed`, inputs that may be any value cost no fake tensors."""
+        step, values, self.is_sealed = self.own, self.values, sealed
+        for feed, given in zip(step.feeds, self.types, strict=True):
+            if not feed.slot.value_types:
+                self.registers.append(cast(Value, given))
+            elif sealed:
+                self.registers.append(values.sealed(given))
+            else:
+                codes = not step.bodies and (step.op.gives_sizes or feed.slot.name in step.op.moves)
+                self.registers.append(values.value(given, codes=codes))
+        self.registers += [None] * len(step.outputs)
+
+    def results(self) -> list[VarType]:
+        self.step(self.own)
+        found = list(map(self.values.type_of, self.registers[len(self.types) :]))
+        moved = [self.types[feed.register] for feed in self.own.feeds if feed.slot.name in self.own.op.moves]
+        return list(map(_as_strings, found)) if any(each.element.dtype == "string" for each in moved) else found
+
+    def call(self, step: Step, arguments: list[Any], device: torch.device) -> Any:
+        keywords = step.keywords | {name: _Block(self, name, body) for name, body in step.bodies.items()}
+        if Device in step.op.supplied:
+            keywords[step.op.supplied[Device]] = device
+        return step.op.function(*arguments, **keywords)
+
+    def plain(self, value: Any, slot: Slot) -> Any:
+        given, elements = cast(VarType, value), list[Any]()
+        parts = given.items if given.kind == "array" and slot.is_list else [given]
+        for part in parts:
+            if part.kind in ("array", "absent"):
+                raise Mismatch(f"a tensor for {slot.name!r}", part, value)
+            if part.dtype is None or (given.kind == "array" and given.counts[0] < 0):
+                raise Unseen
+            count = math.prod(part.shape) if part.shape is not None and min(part.shape, default=0) >= 0 else None
+            if count is None:
+                count = self.values.path.sample((1, 0, 2, 3, 9)) if slot.is_list else 1
+            expect(slot.is_list or count == 1, f"one value for {slot.name!r}", count, value)
+            if count > MOST_FED_ELEMENTS:
+                raise Unseen
+            dtype = "bool" if slot.plain_type is bool else "float32" if slot.plain_type is float else part.dtype
+            elements += [self.values.element(each, dtype) for each in part.entries or [None] * count]
+        plain = elements if slot.is_list else elements[0]
+        if any(isinstance(each, torch.SymInt) for each in elements):
+            return plain
+        try:
+            return slot.canonical(plain)
+        except msgspec.ValidationError as error:
+            raise Mismatch(f"a valid {slot.name!r} ({error})", plain, value) from error
+
+    def from_sizes(self, sizes: int | list[int]) -> Tensor:
+        listed = [sizes] if isinstance(sizes, int | torch.SymInt) else list(sizes)
+        shape = () if isinstance(sizes, int | torch.SymInt) else (len(listed),)
+        entries = tuple(map(self.values.entry_of, listed)) if len(listed) <= MOST_ENTRIES else None
+        return cast(Tensor, self.values.stand_for(VarType("tensor", "int64", shape, entries)))
+
+    def failure(self, error: Exception) -> Failure:
+        reason = _SYMBOL.sub("-1", str(error).partition("\n")[0][:500]) or type(error).__name__
+        reason = re.sub(r"torch\.Size\((\[.*?\])\)", r"\1", reason).replace("torch.", "")
+        if (blamed := error.value if isinstance(error, Mismatch) else None) is not None:
+            for at, value in enumerate(self.registers[: len(self.types)]):
+                if value is blamed or (isinstance(value, Ragged) and value.values is blamed):
+                    return Failure(reason, at)
+        return Failure(reason)
+
+
+class _Block(Body):
+    """Gives stand-ins for the outputs that the block is known to have.
+
+    Each call's inputs are joined with those of the calls before, so a loop's state soon stops changing.
+    """
+
+    def __init__(self, call: Call, name: str, block: BoundBlock) -> None:
+        super().__init__(self._outputs, cast(Callable[..., Any], None), len(block.inputs), len(block.outputs))
+        self._call, self._name = call, name
+        self._inputs: tuple[VarType, ...] | None = None
+        self._calls = self._repeats = self._choices = 0
+
+    def truth(self, condition: Value) -> bool:
+        values = self._call.values
+        given = values.type_of(condition)
+        has_one = given.kind not in ("array", "absent") and all(size < 0 or size == 1 for size in given.shape or ())
+        if not has_one:
+            values.is_guess = False
+            raise Mismatch("a condition with one value", given, condition)
+        return bool(given.entries[0]) if given.entries and given.is_constant else not values.path.choose(2)
+
+    def _outputs(self, inputs: Sequence[Value]) -> list[Value]:
+        call, values, path = self._call, self._call.values, self._call.values.path
+        path.count_call()
+        expect(len(inputs) == self.input_count, f"a block with {len(inputs)} inputs", self.input_count)
+        types = tuple(map(values.type_of, inputs))
+        types = types if self._inputs is None else tuple(map(join, self._inputs, types))
+        # A loop that goes on by choice, with nothing new, gives what its shorter runs gave.
+        goes_by_choice = len(path.choices) > self._choices
+        self._repeats = self._repeats + goes_by_choice if types == self._inputs else 0
+        if self._repeats > 1:
+            raise Impossible
+        self._inputs, self._choices, self._calls = types, len(path.choices), self._calls + 1
+        if (outcome := call.known.get((self._name, types))) is None:
+            raise NeedsBlock(self._name, types)
+        call.block_faults[self._name, self._calls] = outcome.faults
+        if call.is_sealed:
+            return list(map(values.sealed, outcome.outputs))
+        return [values.sealed(each) if each.element.shape is None else values.value(each) for each in outcome.outputs]
+
+
+def refusal(step: Step, types: Sequence[VarType]) -> Failure | None:
+    """For an input whose kind its slot never takes."""
+    for at, (feed, given) in enumerate(zip(step.feeds, types, strict=True)):
+        slot = feed.slot
+        takes_arrays = {Value, Tensors, list[Tensor], list[Value]}.intersection(slot.value_types)
+        if slot.value_types and given.kind == "array" and not takes_arrays:
+            return Failure(f"expected a tensor for {slot.name!r}, got {given}", at)
+        if slot.value_types and given.dtype == "string" and not (slot.takes_strings or slot.name in step.op.moves):
+            return Failure("expected numbers, got strings", at)
+    return None
+
+
+def _as_strings(given: VarType) -> VarType:
+    items = tuple(map(_as_strings, given.items))
+    return msgspec.structs.replace(given, dtype=given.dtype and "string", items=items)
