@@ -25,7 +25,7 @@ import inspect
 import operator
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NewType
 
@@ -75,6 +75,10 @@ class Body:
         elements = self._elements(condition) if isinstance(condition, Tensor) else []
         expect(len(elements) == 1, "a condition with one value", len(elements), condition)
         return bool(elements[0])
+
+    def adapted(self, run: Callable[[Sequence[Value]], list[Value]], inputs: int) -> Body:
+        """The block behind `run`, which takes so many inputs, and may put them and the outputs in another order."""
+        return Body(run, self._elements, inputs, self.output_count)
 
     def __call__(self, *inputs: Value) -> list[Value]:
         return self._run(inputs)

@@ -11,6 +11,7 @@ from graphmill.formats.mxnet.blocks import program_of
 from graphmill.formats.mxnet.roles import (
     expected_weights,
     input_declarations,
+    packed_weights,
     shape_faults,
     without_labels,
 )
@@ -36,6 +37,11 @@ def read(name: str, upload: Upload) -> Model:
         raise InvalidModel(
             f"the weights in {some_of(sources)} do not fit {name!r}, so send the .params file that was saved with it: "
             + "; ".join(faults[:MOST_NAMES_SHOWN])
+        )
+    if packed := packed_weights(graph):
+        raise InvalidModel(
+            f"{name!r} takes {some_of(packed)} in intgemm's layout, which depends on the processor that wrote it: "
+            "save the model with `intgemm_prepare_weight` in its graph"
         )
     declared, weights = input_declarations(graph, stored), dict[str, NDArray[Any]]()
     for key, array in stored.items():

@@ -21,6 +21,7 @@ _LAYER = re.compile(
 _WEIGHT_NAME = re.compile(
     r".[_.](weight|bias|gamma|beta|alpha|parameters|(moving|running)_(mean|var))(_quantize(_min|_max)?)?$"
 )
+_PACKED_INPUTS = {"_contrib_intgemm_fully_connected": slice(1, 2), "_contrib_intgemm_take_weight": slice(1)}
 _GLUON_MARKS = {"__lr_mult__", "__wd_mult__", "__shape__"}
 
 type Shape = tuple[int, ...]
@@ -46,6 +47,12 @@ def expected_weights(graph: Graph) -> list[str]:
         for index, node in variables
         if node.attrs.keys() >= _GLUON_MARKS or (index in of_layers and _WEIGHT_NAME.search(node.name))
     ]
+
+
+def packed_weights(graph: Graph) -> list[str]:
+    """The variables that intgemm's ops take as already rearranged."""
+    taken = (entry for node in graph.nodes for entry in node.inputs[_PACKED_INPUTS.get(node.op, slice(0))])
+    return [graph.nodes[entry.node].name for entry in taken if graph.nodes[entry.node].is_variable]
 
 
 def input_declarations(graph: Graph, stored: dict[str, StoredArray]) -> dict[str, VarDesc]:

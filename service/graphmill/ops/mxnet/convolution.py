@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, Literal
 
+import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect
@@ -136,6 +137,41 @@ def modulated_deformable_convolution(
         groups=num_group,
         offset_groups=num_deformable_group,
     )
+
+
+@mxnet.op("_contrib_DeformableConvolution", when=WITH_BIAS, parameters=_parameters())
+def deformable_convolution(
+    data: Tensor,
+    offset: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    kernel: list[Count],
+    stride: list[Count] | None = None,
+    dilate: list[Count] | None = None,
+    pad: list[Margin] | None = None,
+    num_filter: Count,
+    num_group: Count = 1,
+    num_deformable_group: Count = 1,
+    no_bias: bool = False,
+    layout: Literal["NCHW"] | None = None,
+) -> Tensor:
+    """A convolution whose taps are moved by `offset`. A tap reads 0 outside the image, with no fading at its edges."""
+    window = window_over(data.shape, kernel, stride, dilate, both_ends(pad))
+    fits = len(kernel) == 2 and offset.ndim == 4 and offset.shape[1] == num_deformable_group * math.prod(kernel) * 2
+    expect(fits, "two offsets for each tap and output position", list(offset.shape), offset)
+    moves, inside = [], []
+    for axis, move in enumerate(offset.unflatten(1, (num_deformable_group, *kernel, 2)).unbind(4)):
+        taps = torch.arange(kernel[axis], device=data.device) * window.dilations[axis] - window.begins[axis]
+        starts = torch.arange(offset.shape[axis + 2], device=data.device) * window.strides[axis]
+        usual, size = taps.reshape(-1, *[1] * (3 - axis)) + starts.reshape(-1, *[1] * (1 - axis)), data.shape[axis + 2]
+        moves.append((usual + move).clamp(0, size - 1) - usual)
+        inside.append((usual + move >= 0) & (usual + move < size))
+    return modulated_deformable_convolution(
+        data, torch.stack(moves, 4).flatten(1, 4), (inside[0] & inside[1]).flatten(1, 3).to(data.dtype), weight, bias,
+        kernel=kernel, stride=stride, dilate=dilate, pad=pad,
+        num_filter=num_filter, num_group=num_group, num_deformable_group=num_deformable_group,
+    )  # fmt: skip
 
 
 @mxnet.op("im2col")
