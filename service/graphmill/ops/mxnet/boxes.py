@@ -122,7 +122,7 @@ def box_iou(lhs: Tensor, rhs: Tensor, *, format: Format = "corner") -> Tensor:
 def bipartite_matching(
     data: Tensor, *, is_ascend: bool = False, threshold: float, topk: int = -1
 ) -> tuple[Tensor, Tensor]:
-    """Each row's column and each column's row, or -1, matched best score first. `topk` allows one more pair than it says."""
+    """Each row's column and each column's row, or -1, best score first. It matches up to `topk` + 1 pairs."""
     sign = -1 if is_ascend else 1
     rows, columns = greedy_matches(_matrices(data) * sign, threshold * sign, topk + 1 if topk > 0 else None)
     leading = data.shape[:-2]

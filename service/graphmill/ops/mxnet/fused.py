@@ -31,7 +31,8 @@ def fused_conv(
 ) -> tuple[Tensor, ...]:
     """A convolution with what follows it. Quantized, it also takes the range of its data and of what it adds."""
     count = subgraph.input_count
-    y = _run(subgraph, _reals(data, count, [0, count - 1][: 1 + with_sum] * quantized))
+    inputs = _reals(data, count, [0, count - 1][: 1 + with_sum] * quantized)
+    y = _run(subgraph, inputs, rounds_weight=quantized and min_calib_range is not None)
     ends_in_activation = with_postsum_act if with_sum else with_act
     return _result(y, quantized, min_calib_range, max_calib_range, may_be_unsigned=ends_in_activation)
 
@@ -49,7 +50,8 @@ def fused_fully_connected(
 ) -> tuple[Tensor, ...]:
     """A dense layer with its activation. Quantized, it also takes each input's range, or only that of its data."""
     count = subgraph.input_count
-    y = _run(subgraph, _reals(data, count, range((1 if channel_wise_quantize else count) * quantized)))
+    inputs = _reals(data, count, range((1 if channel_wise_quantize else count) * quantized))
+    y = _run(subgraph, inputs, rounds_weight=quantized and bool(channel_wise_quantize))
     return _result(
         y, quantized and not enable_float_output, min_calib_range, max_calib_range, may_be_unsigned=with_eltwise
     )
@@ -94,8 +96,13 @@ def _reals(data: Sequence[Tensor], count: int, with_ranges: Sequence[int]) -> li
     return inputs
 
 
-def _run(subgraph: Body, inputs: list[Tensor]) -> Tensor:
-    expect(subgraph.output_count == 1, "a subgraph with one output", subgraph.output_count)
+def _run(subgraph: Body, inputs: list[Tensor], *, rounds_weight: bool) -> Tensor:
+    """Some weights are floats in the file, and MXNet gives each of their filters its own int8 scale."""
+    expect(subgraph.output_count == 1 and len(inputs) > 1, "a layer with a weight and one output", "another subgraph")
+    if rounds_weight:
+        filters = inputs[1].flatten(1)
+        scales = quantization.STEPS[torch.int8] / filters.abs().amax(1, keepdim=True).clamp(min=quantization.TINY)
+        inputs[1] = ((filters * scales).round().clamp(-128, 127) / scales).reshape(inputs[1].shape)
     return cast(Tensor, subgraph(*inputs)[0])
 
 

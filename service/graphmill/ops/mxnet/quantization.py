@@ -20,11 +20,11 @@ WITH_RANGE = ("output", "min_output", "max_output")
 _NUMBERED = ("output0", "output1", "output2")
 # How many steps lie between zero and the end of the range. Products and `requantize` count only whole ones.
 STEPS = {torch.int8: 127.5, torch.uint8: 255.5, torch.int32: 2.0**31}
-_TINY = 1e-30  # stands in for a range of nothing but zeros
+TINY = 1e-30  # stands in for a range of nothing but zeros
 
 
 def reach(low: Tensor, high: Tensor) -> Tensor:
-    return torch.maximum(single(low).abs(), single(high).abs()).float().clamp(min=_TINY)
+    return torch.maximum(single(low).abs(), single(high).abs()).float().clamp(min=TINY)
 
 
 def real(values: Tensor, low: Tensor, high: Tensor) -> Tensor:
@@ -118,6 +118,6 @@ def quantize_asym(
         scale, shift = range_of(data, 1.0, 128.0 * data.dtype.is_signed)
     else:
         low, high = range_of(data, min_calib_range, max_calib_range)
-        scale = 255 / (high - low).clamp(min=_TINY)
+        scale = 255 / (high - low).clamp(min=TINY)
         shift = 255 - high * scale
     return to_quantized(data * scale[0] + shift[0], None, torch.uint8), scale, shift
