@@ -30,6 +30,10 @@ ROUND_SECONDS = 0.4
 REST_SECONDS = 0.15
 
 
+class OwnTime(float):
+    """The seconds that a call took by its own clock, in another process."""
+
+
 def remote_call(protocol: object, address: str, model: str, outputs: list[str]) -> Call:
     client = protocol.InferenceServerClient(address)
 
@@ -58,8 +62,8 @@ def median_milliseconds(calls: list[Callable[[], object]]) -> list[float]:
             call()
             end = time.perf_counter() + ROUND_SECONDS
             while (start := time.perf_counter()) < end:
-                call()
-                own.append(time.perf_counter() - start)
+                result = call()
+                own.append(result if isinstance(result, OwnTime) else time.perf_counter() - start)
     return [1000 * statistics.median(own) for own in times]
 
 

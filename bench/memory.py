@@ -9,7 +9,7 @@ import contextlib
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -81,10 +81,10 @@ def inline(folder: Path, count: int) -> Case:
 LAYOUTS: dict[str, Callable[[Path, int], Case]] = {each.__name__: each for each in (layers, table, inline)}
 
 
-def memory_of(server: Server) -> np.ndarray:
+def memory_of(processes: Iterable[psutil.Process]) -> np.ndarray:
     """PSS, which includes mapped files, and the anonymous part of it."""
     total = np.zeros(2, int)
-    for process in (psutil.Process(server.process.pid), *server.children()):
+    for process in processes:
         with contextlib.suppress(OSError, KeyError):  # it has ended
             lines = Path(f"/proc/{process.pid}/smaps_rollup").read_text().splitlines()
             fields = dict(line.split()[:2] for line in lines)
@@ -93,11 +93,14 @@ def memory_of(server: Server) -> np.ndarray:
 
 
 def peak_during(server: Server, work: Callable[[], object]) -> np.ndarray:
-    samples, done = [memory_of(server)], threading.Event()
+    def now() -> np.ndarray:
+        return memory_of([psutil.Process(server.process.pid), *server.children()])
+
+    samples, done = [now()], threading.Event()
 
     def sample() -> None:
         while not done.wait(SAMPLE_SECONDS):
-            samples.append(memory_of(server))
+            samples.append(now())
 
     (sampler := threading.Thread(target=sample)).start()
     try:
@@ -105,7 +108,7 @@ def peak_during(server: Server, work: Callable[[], object]) -> np.ndarray:
     finally:
         done.set()
         sampler.join()
-    return np.max([*samples, memory_of(server)], 0)
+    return np.max([*samples, now()], 0)
 
 
 def measure(layout: str, gib: float, folder: Path) -> tuple[int, dict[str, np.ndarray]]:
