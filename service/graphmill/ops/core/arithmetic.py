@@ -1,5 +1,6 @@
 """Arithmetic on tensors of one dtype, broadcast as in NumPy. Integers wrap around."""
 
+import functools
 import operator
 
 import torch
@@ -7,8 +8,9 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_divisor
 from graphmill.ops.core.operands import host_number
-from graphmill.ops.registry import core, onnx
-from graphmill.ops.widening import as_bits, as_ordered, cast, common_dtype, halve_bits, on_bits, on_order
+from graphmill.ops.core.rows import PAIR, broadcast, rank_of
+from graphmill.ops.registry import Arguments, core, onnx
+from graphmill.ops.widening import as_bits, as_ordered, cast, common_dtype, halve_bits, on_bits, on_floats, on_order
 
 
 def divide_sizes(x: int, y: int) -> int:
@@ -17,28 +19,31 @@ def divide_sizes(x: int, y: int) -> int:
     return x // y if bool(x >= 0) == bool(y > 0) else -(-x // y)
 
 
-@core.op()
+@core.op(keeps_rows=PAIR, on_sizes=operator.add)
 @onnx.op("Add", since=7, on_sizes=operator.add)
 def add(x: Tensor, y: Tensor) -> Tensor:
+    """`x + y`."""
     return on_bits(torch.add, x, y)
 
 
-@core.op()
+@core.op(keeps_rows=PAIR, on_sizes=operator.sub)
 @onnx.op("Sub", since=7, on_sizes=operator.sub)
 def sub(x: Tensor, y: Tensor) -> Tensor:
+    """`x - y`."""
     return on_bits(torch.sub, x, y)
 
 
-@core.op()
+@core.op(keeps_rows=PAIR, on_sizes=operator.mul)
 @onnx.op("Mul", since=7, on_sizes=operator.mul)
 def mul(x: Tensor, y: Tensor) -> Tensor:
+    """`x * y`."""
     return on_bits(torch.mul, x, y)
 
 
-@core.op()
+@core.op(keeps_rows=PAIR, on_sizes=divide_sizes)
 @onnx.op("Div", since=7, on_sizes=divide_sizes)
 def div(x: Tensor, y: Tensor) -> Tensor:
-    """A quotient of integers is rounded toward zero."""
+    """`x / y`. A quotient of integers is rounded toward zero."""
     dtype = common_dtype(x, y)
     if dtype.is_floating_point:
         return x / y
@@ -57,7 +62,7 @@ def _divide_uint64(x: Tensor, y: Tensor) -> Tensor:
     return add(estimate, is_short.to(torch.uint64))
 
 
-@core.op()
+@core.op(keeps_rows=PAIR)
 def mod(x: Tensor, y: Tensor, *, truncate: bool = False) -> Tensor:
     """The remainder, with the sign of `y`. With `truncate` it has the sign of `x`, as in C."""
     dtype = common_dtype(x, y)
@@ -73,10 +78,61 @@ def mod(x: Tensor, y: Tensor, *, truncate: bool = False) -> Tensor:
     return torch.where((remainder != 0) & ((remainder < 0) != (y < 0)), remainder + y, remainder).copysign(y)
 
 
-@core.op("pow")
+@core.op(keeps_rows=PAIR, on_sizes=operator.floordiv)
+def floor_div(x: Tensor, y: Tensor) -> Tensor:
+    """`x / y`, rounded down, as `//` in Python."""
+    if common_dtype(x, y) == torch.uint64:
+        return div(x, y)
+    if x.is_floating_point():
+        return x.detach().div(y.detach(), rounding_mode="floor")
+    return on_bits(lambda x, y: x.div(valid_divisor(x, y), rounding_mode="floor"), x, y)
+
+
+@core.op(keeps_rows=PAIR)
+def atan2(x: Tensor, y: Tensor) -> Tensor:
+    """The inverse tangent of `x / y`, in the quadrant that their signs give."""
+    return on_floats(torch.atan2, x, y)
+
+
+@core.op(keeps_rows=PAIR)
+def hypot(x: Tensor, y: Tensor) -> Tensor:
+    """`sqrt(x * x + y * y)`, computed without overflow."""
+    return on_floats(torch.hypot, x, y)
+
+
+@core.op(keeps_rows=PAIR)
+def log_add_exp(x: Tensor, y: Tensor) -> Tensor:
+    """`log(exp(x) + exp(y))`, computed without overflow."""
+    return on_floats(torch.logaddexp, x, y)
+
+
+@core.op(keeps_rows=PAIR)
+def copysign(x: Tensor, y: Tensor) -> Tensor:
+    """The magnitude of `x` with the sign of `y`."""
+    return on_floats(torch.copysign, x, y)
+
+
+@core.op(keeps_rows=broadcast("x", "y", "share"))
+def lerp(x: Tensor, y: Tensor, share: Tensor | float) -> Tensor:
+    """`x + share * (y - x)`."""
+    return on_floats(lambda x, y: x + _operand(share, x.dtype) * (y - x), x, y)
+
+
+def _summed_rows(given: Arguments) -> tuple[str, ...]:
+    return ("inputs",) if len(set(map(rank_of, given["inputs"]))) == 1 else ()
+
+
+@core.op(keeps_rows=_summed_rows)
+def add_n(*inputs: Tensor) -> Tensor:
+    """The sum of any number of tensors."""
+    expect(len(inputs) > 0, "at least one input", "none")
+    return functools.reduce(add, inputs)
+
+
+@core.op("pow", keeps_rows=broadcast("x", "exponent"))
 @onnx.op("Pow", since=7)
 def power(x: Tensor, exponent: Tensor) -> Tensor:
-    """The exponent may have another dtype. The result has that of `x`."""
+    """`x ** exponent`. The exponent may have another dtype. The result has that of `x`."""
     if x.is_floating_point() and (number := host_number(exponent)) in (2, 3):
         return x.pow(number)
     if x.is_floating_point() and x.dtype == exponent.dtype:
@@ -88,7 +144,7 @@ def power(x: Tensor, exponent: Tensor) -> Tensor:
     return cast(cast(x, wide).pow(cast(exponent, wide)), x.dtype)
 
 
-@core.op()
+@core.op(keeps_rows=broadcast("x", "scale", "bias"))
 def scale(x: Tensor, scale: Tensor | float = 1.0, bias: Tensor | float = 0.0) -> Tensor:
     """`x * scale + bias`, in the dtype of `x`. An integer result is rounded toward zero."""
     wide = x.dtype
@@ -112,19 +168,19 @@ def _operand(number: Tensor | float, dtype: torch.dtype) -> Tensor | float:
     return number if dtype.is_floating_point else int(number)
 
 
-@core.op()
+@core.op(keeps_rows=PAIR, on_sizes=torch.sym_max)
 def maximum(x: Tensor, y: Tensor) -> Tensor:
     """The larger of each pair, or NaN if either is."""
     return on_order(torch.maximum, x, y)
 
 
-@core.op()
+@core.op(keeps_rows=PAIR, on_sizes=torch.sym_min)
 def minimum(x: Tensor, y: Tensor) -> Tensor:
     """The smaller of each pair, or NaN if either is."""
     return on_order(torch.minimum, x, y)
 
 
-@core.op()
+@core.op(keeps_rows=broadcast("x", "low", "high"))
 def clip(x: Tensor, low: Tensor | float | None = None, high: Tensor | float | None = None) -> Tensor:
     """`minimum(maximum(x, low), high)`. A bound that is left out does not apply."""
     if low is None and high is None:

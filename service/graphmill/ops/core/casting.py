@@ -8,6 +8,7 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect
 from graphmill.ops.core.narrow import bit_width, from_narrow, to_narrow
+from graphmill.ops.core.rows import X
 from graphmill.ops.registry import core
 from graphmill.ops.values import NARROW_DTYPES
 
@@ -32,7 +33,7 @@ def cast_size(x: Any, *, dtype: torch.dtype | None, **_rounding: object) -> Any:
     return torch.sym_float(number) if dtype in (torch.float32, torch.float64) else None
 
 
-@core.op(on_sizes=cast_size)
+@core.op(on_sizes=cast_size, keeps_rows=X)
 def cast(x: Tensor, *, dtype: torch.dtype, saturate: bool = True, round_mode: RoundMode = "up") -> Tensor:
     """Convert each element. `saturate` applies to 8-bit floats, and `round_mode` to float8_e8m0fnu."""
     if x.dtype == dtype:
@@ -47,7 +48,13 @@ def cast(x: Tensor, *, dtype: torch.dtype, saturate: bool = True, round_mode: Ro
     return x.to(dtype)
 
 
-@core.op("bitcast")
+@core.op(keeps_rows=X)
+def cast_like(x: Tensor, like: Tensor) -> Tensor:
+    """Convert each element to the dtype of `like`."""
+    return cast(x, dtype=like.dtype)
+
+
+@core.op("bitcast", keeps_rows=X)
 def reinterpret(x: Tensor, *, dtype: torch.dtype) -> Tensor:
     """Read the same bits as another type of the same width."""
     expect(bit_width(x.dtype) == bit_width(dtype), f"elements of {bit_width(dtype)} bits", bit_width(x.dtype), x)

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import Mismatch, expect
-from graphmill.ops.core.operands import per_channel
+from graphmill.ops.core.operands import expect_shape, expect_size, per_channel, size_of, times
 from graphmill.ops.core.precision import multiplying
+from graphmill.ops.core.rows import X
 from graphmill.ops.core.shapes import at_least
 from graphmill.ops.core.windows import (
     MOST_KERNEL_AXES,
@@ -20,10 +21,28 @@ from graphmill.ops.core.windows import (
     split_padding,
     window_over,
 )
-from graphmill.ops.registry import core
+from graphmill.ops.registry import Arguments, core
 
 
-@core.op()
+def _kernel_of(given: Arguments) -> list[int | None]:
+    return list(given["kernel"] or [None] * (given["x"].ndim - 2))
+
+
+def _weight_shape(given: Arguments) -> tuple[int | None, ...]:
+    return given["filters"], given["x"].shape[1] // given["groups"], *_kernel_of(given)
+
+
+def _transposed_weight_shape(given: Arguments) -> tuple[int | None, ...]:
+    return given["x"].shape[1], given["filters"] and given["filters"] // given["groups"], *_kernel_of(given)
+
+
+def _transposed_bias_shape(given: Arguments) -> tuple[int | None]:
+    return (given["filters"] or times(given["groups"], size_of(given, "filters", "weight", 1)),)
+
+
+@core.op(
+    keeps_rows=X, parameters={"weight": _weight_shape, "bias": lambda given: (size_of(given, "filters", "weight", 0),)}
+)
 def conv(
     x: Tensor,
     weight: Tensor,
@@ -33,11 +52,14 @@ def conv(
     pads: Pads | None = None,
     dilations: list[Count] | None = None,
     groups: Count = 1,
+    filters: Count | None = None,
+    kernel: list[Count] | None = None,
 ) -> Tensor:
-    """Cross-correlation with a weight of [out channels, in channels / groups, *kernel]."""
+    """Cross-correlation with a weight of [filters, channels / groups, *kernel], over any number of spatial axes."""
     expect(weight.ndim >= 3, "a weight with at least 3 axes", weight.shape, weight)
     window = window_over(x.shape, weight.shape[2:], strides, dilations, pads)
     _expect_channels(x, weight.shape[1] * groups)
+    _expect_sizes(weight, weight.shape[0], filters, kernel)
     if len(window.kernel) > MOST_KERNEL_AXES:
         return _conv_by_slices(pad_spatial(x, window.begins, window.ends), weight, bias, window, groups)
     zeros = [0] * len(window.kernel)
@@ -45,7 +67,7 @@ def conv(
     return _convolve(x, weight, bias, window.strides, padding, window.dilations, False, zeros, groups)
 
 
-@core.op()
+@core.op(keeps_rows=X, parameters={"weight": _transposed_weight_shape, "bias": _transposed_bias_shape})
 def conv_transpose(
     x: Tensor,
     weight: Tensor,
@@ -57,12 +79,18 @@ def conv_transpose(
     groups: Count = 1,
     output_padding: list[Margin] | None = None,
     output_size: list[Count] | None = None,
+    filters: Count | None = None,
+    kernel: list[Count] | None = None,
 ) -> Tensor:
-    """The gradient of `conv` with respect to its input. Pads crop the result; `output_size` decides them if given."""
+    """The gradient of `conv` with respect to its input, with a weight of [channels, filters / groups, *kernel].
+
+    Pads crop the result; `output_size` decides them if given.
+    """
     expect(weight.ndim >= 3, "a weight with at least 3 axes", weight.shape, weight)
     automatic = isinstance(pads, str) or bool(output_size)
     window = window_over(x.shape, weight.shape[2:], strides, dilations, None if automatic else pads)
     _expect_channels(x, weight.shape[0])
+    _expect_sizes(weight, weight.shape[1] * groups, filters, kernel)
     rank, strides, dilations = len(window.kernel), window.strides, window.dilations
     extras = per_axis(output_padding, rank, 0, "output_padding")
     begins, ends = window.begins, window.ends
@@ -116,3 +144,9 @@ def _expect_channels(x: Tensor, channels: int) -> None:
     # The kernel checks this too, but not on fake tensors, so a trace would have no guard for it.
     if x.shape[1] != channels:
         raise Mismatch(f"{channels} channels, as the weight has", x.shape[1], x)
+
+
+def _expect_sizes(weight: Tensor, outputs: int, filters: int | None, kernel: list[int] | None) -> None:
+    expect_size("filters", filters, outputs, weight)
+    if kernel is not None:
+        expect_shape(weight, *weight.shape[:2], *kernel)

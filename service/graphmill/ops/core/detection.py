@@ -69,7 +69,7 @@ def _overlaps(first: Tensor, second: Tensor) -> Tensor:
     return intersection / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - intersection)
 
 
-@core.op()
+@core.op(keeps_rows=("regions", "images"))
 def roi_align(
     x: Tensor,
     regions: Tensor,
@@ -129,7 +129,7 @@ def _bin_taps(starts: Tensor, extents: Tensor, bins: int, samples: int, size: in
     return torch.cat([low, low + 1], 2).clamp(max=size - 1), torch.cat([(1 - beyond) * inside, beyond], 2)
 
 
-@core.op()
+@core.op(keeps_rows=("regions", "images"))
 def roi_max_pool(
     x: Tensor, regions: Tensor, images: Tensor, *, size: tuple[Count, Count], scale: float = 1.0
 ) -> Tensor:

@@ -10,13 +10,14 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis, valid_index
 from graphmill.ops.core.casting import bitcast, movable
-from graphmill.ops.registry import core, onnx
+from graphmill.ops.core.rows import OFF_AXIS, off_axis
+from graphmill.ops.registry import Arguments, core, onnx
 
 Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
 _TORCH_REDUCTIONS = {"mul": "prod", "max": "amax", "min": "amin"}
 
 
-@core.op(moves=("x",))
+@core.op(moves=("x",), keeps_rows=lambda given: OFF_AXIS(given) or ("indices",))
 @onnx.op("Gather", moves=("x",))
 def gather(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     """The slices along `axis` that `indices` names. Its axes take the place of that one."""
@@ -27,7 +28,7 @@ def gather(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     return x.index_select(axis, index.flatten()).reshape((*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]))
 
 
-@core.op(moves=("x",))
+@core.op(moves=("x",), keeps_rows=lambda given: off_axis("x", "indices")(given) or ("indices",))
 @onnx.op("GatherElements", since=11, moves=("x",))
 def gather_elements(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     """One element per index: the index gives its place along `axis`, and the index's own place gives the rest."""
@@ -35,7 +36,11 @@ def gather_elements(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     return bitcast(movable(x).gather(axis, _element_index(x, indices, axis)), dtype=x.dtype)
 
 
-@core.op(moves=("x",))
+def _gathered_rows(given: Arguments) -> tuple[str, ...]:
+    return ("x", "indices") if given["batch_dims"] else ("indices",) if given["indices"].ndim > 1 else ()
+
+
+@core.op(moves=("x",), keeps_rows=_gathered_rows)
 @onnx.op("GatherND", since=11, moves=("x",))
 def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: Annotated[int, msgspec.Meta(ge=0)] = 0) -> Tensor:
     """One slice per row of `indices`, whose last axis holds coordinates in the axes after `batch_dims`."""
@@ -46,7 +51,7 @@ def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: Annotated[int, msgspec.
     return F.embedding(index, rows).reshape((*index.shape, *x.shape[batch_dims + indices.shape[-1] :]))
 
 
-@core.op(moves=("x", "updates"), moves_if={"reduction": "none"})
+@core.op(moves=("x", "updates"), moves_if={"reduction": "none"}, keeps_rows=off_axis("x", "indices", "updates"))
 @onnx.op("ScatterElements", since=11, moves=("x", "updates"), moves_if={"reduction": "none"})
 @onnx.op("Scatter", since=9, moves=("x", "updates"), moves_if={"reduction": "none"})
 def scatter(x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: Reduction = "none") -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 from graphmill.ops.core.convolution import conv
 from graphmill.ops.core.quantization import per_row, single, spread
+from graphmill.ops.core.rows import X
 from graphmill.ops.core.windows import Count, Pads, Window, pad_spatial, window_over
 from graphmill.ops.registry import core
 
@@ -18,7 +19,7 @@ from graphmill.ops.registry import core
 _EXACT_TERMS = 256
 
 
-@core.op()
+@core.op(keeps_rows=lambda given: ("a",) if given["a"].ndim >= max(given["b"].ndim, 2) else ())
 def integer_matmul(a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None) -> Tensor:
     """The exact int32 product of 8-bit matrices less their zero points: one in all, or per row of a and column of b."""
     expect(a.ndim > 0 and b.ndim > 0, "no scalars", (a.shape, b.shape))
@@ -32,7 +33,7 @@ def integer_matmul(a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: T
     return _exact_sum(torch.matmul, _centred(a, a_zero), -1, _centred(b, b_zero), inner, 1)
 
 
-@core.op()
+@core.op(keeps_rows=X)
 def integer_conv(
     x: Tensor,
     weight: Tensor,

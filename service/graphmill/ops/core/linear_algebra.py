@@ -9,7 +9,8 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect
 from graphmill.ops.core.precision import multiplying
-from graphmill.ops.registry import core, onnx
+from graphmill.ops.core.rows import PAIR, X, from_rank
+from graphmill.ops.registry import Arguments, core, onnx
 from graphmill.ops.widening import Kernel, on_bits, on_floats
 
 type Equation = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z,. ]*(->[A-Za-z. ]*)?$")]
@@ -23,7 +24,13 @@ def _contract(kernel: Kernel, *operands: Tensor) -> Tensor:
     return on_bits(kernel, *(operand.cpu() for operand in operands)).to(first.device)
 
 
-@core.op()
+def _multiplied_rows(given: Arguments) -> tuple[str, ...]:
+    if max(given["x"].ndim, given["y"].ndim) > 2:
+        return PAIR(given)
+    return X if given["x"].ndim == 2 else ()
+
+
+@core.op(keeps_rows=_multiplied_rows)
 @onnx.op("MatMul")
 def matmul(x: Tensor, y: Tensor) -> Tensor:
     """The matrix product over the last two axes, as in NumPy: other axes broadcast, and a vector is a row or column."""
@@ -38,7 +45,7 @@ def einsum(*operands: Tensor, equation: Equation) -> Tensor:
     return _contract(functools.partial(torch.einsum, equation), *operands)
 
 
-@core.op()
+@core.op(keeps_rows=from_rank(3, "x"))
 @onnx.op("Det", since=11)
 def det(x: Tensor) -> Tensor:
     """The determinant of each matrix in the last two axes."""

@@ -1,11 +1,57 @@
-"""Weights, biases and states that must fit a layer's input."""
+"""Weights, biases, states and fed settings that must fit a layer's input."""
 
-from typing import cast
+import operator
+from typing import Annotated, Any, cast, get_args
 
+import msgspec
 import torch
 from torch import Tensor
 
-from graphmill.ops.checks import Mismatch
+from graphmill.ops.checks import Mismatch, expect, expect_values
+from graphmill.ops.registry import Arguments
+
+type NotNegative = Annotated[float, msgspec.Meta(ge=0)]
+type Positive = Annotated[float, msgspec.Meta(gt=0)]
+type Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+type BelowOne = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+
+_BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+
+
+def setting(value: Tensor | float, like: Tensor, limits: Any = None) -> Tensor | float:
+    """An attribute that may be fed. A tensor becomes a scalar of the dtype of `like`, within the type `limits`."""
+    if not isinstance(value, Tensor):
+        return value
+    expect(value.numel() == 1, "one value", list(value.shape), value)
+    if limits is not None:
+        meta = get_args(limits.__value__)[1]
+        bounds = {name: bound for name in _BOUNDS if (bound := getattr(meta, name)) is not None}
+        ok = torch.stack([getattr(operator, name)(value, bound) for name, bound in bounds.items()]).all(0)
+        wanted = " and ".join(f"{_BOUNDS[name]} {bound}" for name, bound in bounds.items())
+        value = expect_values(value, ok, lambda: f"a value that is {wanted}")
+    return value.reshape(()).to(like.device, like.dtype if like.is_floating_point() else torch.float64)
+
+
+def is_number(value: Tensor | float, number: float) -> bool:
+    """Whether a setting is known to have this value, so that a step can be left out."""
+    return not isinstance(value, Tensor) and value == number
+
+
+def size_of(given: Arguments, attribute: str, weight: str, axis: int) -> Any:
+    """For the fact `parameters`: a layer's size from its attribute, or else from a weight. None if neither is known."""
+    if given.get(attribute) is not None:
+        return given[attribute]
+    return given[weight].shape[axis] if isinstance(given.get(weight), Tensor) else None
+
+
+def times(factor: int, size: int | None) -> int | None:
+    return None if size is None else factor * size
+
+
+def expect_size(name: str, wanted: int | None, size: int, weight: Tensor) -> None:
+    """A layer's size attribute, if it is given, must agree with its weight."""
+    if wanted is not None and size != wanted:
+        raise Mismatch(f"a weight that fits {name} = {wanted}", list(weight.shape), weight)
 
 
 def expect_shape(tensor: Tensor | None, *shape: int) -> None:

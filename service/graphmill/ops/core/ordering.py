@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis
+from graphmill.ops.core.rows import OFF_AXIS
 from graphmill.ops.registry import core
 from graphmill.ops.widening import Kernel, as_ordered, from_ordered
 
@@ -20,19 +21,19 @@ def _position(kernel: Kernel, x: Tensor, axis: int, keep_dims: bool, last: bool)
     return x.shape[axis] - 1 - kernel(keys.flip(axis), axis, keep_dims) if last else kernel(keys, axis, keep_dims)
 
 
-@core.op()
+@core.op(keeps_rows=OFF_AXIS)
 def argmax(x: Tensor, *, axis: int = -1, keep_dims: bool = False, last: bool = False) -> Tensor:
     """The index of the largest element on `axis`: the first of equals, or with `last` the last."""
     return _position(torch.argmax, x, axis, keep_dims, last)
 
 
-@core.op()
+@core.op(keeps_rows=OFF_AXIS)
 def argmin(x: Tensor, *, axis: int = -1, keep_dims: bool = False, last: bool = False) -> Tensor:
     """The index of the smallest element on `axis`: the first of equals, or with `last` the last."""
     return _position(torch.argmin, x, axis, keep_dims, last)
 
 
-@core.op()
+@core.op(keeps_rows=OFF_AXIS, outputs=("values", "indices"))
 def top_k(x: Tensor, k: int, *, axis: int = -1, largest: bool = True) -> tuple[Tensor, Tensor]:
     """The `k` largest or smallest elements on `axis`, sorted, and their indices. NaN counts as the largest."""
     axis = valid_axis(axis, x.ndim)

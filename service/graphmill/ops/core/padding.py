@@ -8,14 +8,21 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect
 from graphmill.ops.core.casting import bitcast, movable
+from graphmill.ops.core.rows import OFF_AXES, X
 from graphmill.ops.core.shapes import at_least, distinct_axes
-from graphmill.ops.registry import core
+from graphmill.ops.registry import Arguments, core
 
 PadMode = Literal["constant", "reflect", "edge", "wrap"]
 type _Widths = list[tuple[int, int]]  # before and after, for each axis
 
 
-@core.op(moves=("x", "value"))
+def _padded_rows(given: Arguments) -> tuple[str, ...]:
+    if given["axes"] is not None:
+        return OFF_AXES(given)
+    return X if given["before"][:1] == given["after"][:1] == [0] else ()
+
+
+@core.op(moves=("x", "value"), keeps_rows=_padded_rows)
 def pad(
     x: Tensor,
     before: list[int],

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_index
 from graphmill.ops.core.precision import at_least_float32
+from graphmill.ops.core.rows import X
 from graphmill.ops.core.windows import MOST_KERNEL_AXES, Count, Pads, Window, pad_spatial, window_over
 from graphmill.ops.registry import core
 from graphmill.ops.schema import OutputCount
@@ -18,7 +19,7 @@ from graphmill.ops.schema import OutputCount
 type Power = Annotated[float, msgspec.Meta(gt=0)]
 
 
-@core.op()
+@core.op(keeps_rows=X, outputs=("values", "indices"))
 def max_pool(
     x: Tensor,
     *,
@@ -93,7 +94,7 @@ def max_unpool(x: Tensor, indices: Tensor, shape: list[int]) -> Tensor:
     return F.pad(x.flatten(), (1, 0))[writers].reshape(shape)
 
 
-@core.op()
+@core.op(keeps_rows=X)
 def average_pool(
     x: Tensor,
     *,
@@ -118,7 +119,7 @@ def average_pool(
     return (sums / _window_sums(counted, window).clamp(min=1)).to(x.dtype)
 
 
-@core.op()
+@core.op(keeps_rows=X)
 def lp_pool(
     x: Tensor,
     *,

@@ -12,6 +12,7 @@ from graphmill.ops.core.casting import cast
 from graphmill.ops.core.narrow import from_narrow, holds_floats
 from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.precision import as_float, rounded_to
+from graphmill.ops.core.rows import X
 from graphmill.ops.core.windows import Margin
 from graphmill.ops.registry import core
 
@@ -33,7 +34,7 @@ def nudged(steps: Tensor) -> Tensor:
     return steps + nudge if (nudge := _nudge.get()) else steps
 
 
-@core.op()
+@core.op(keeps_rows=X)
 def quantize(
     x: Tensor,
     scale: Tensor,
@@ -50,7 +51,7 @@ def quantize(
     return to_quantized(quotient, zero_point, dtype, saturate)
 
 
-@core.op()
+@core.op(keeps_rows=X)
 def dequantize(
     x: Tensor, scale: Tensor, zero_point: Tensor | None = None, *, axis: int = 1, block_size: Margin = 0
 ) -> Tensor:

@@ -7,7 +7,7 @@ followed by the state's. Each layer gives [steps, directions, batch, hidden], th
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import torch
@@ -15,8 +15,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphmill.ops.checks import expect, expect_values
-from graphmill.ops.core.operands import expect_shape
-from graphmill.ops.registry import core
+from graphmill.ops.core.operands import expect_shape, expect_size, size_of, times
+from graphmill.ops.core.windows import Count
+from graphmill.ops.registry import Arguments, core
 
 type Direction = Literal["forward", "reverse", "bidirectional"]
 type Clip = Annotated[float, msgspec.Meta(gt=0)]
@@ -42,7 +43,21 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {
 type Activation = Annotated[str, msgspec.Meta(pattern=f"(?i)^({'|'.join(_ACTIVATIONS)})$")]
 
 
-@core.op()
+def _weights(gates: int) -> dict[str, Callable[[Arguments], Any]]:
+    def units(given: Arguments) -> Any:
+        return size_of(given, "units", "hidden_weight", -1)
+
+    def rows(given: Arguments, parts: int = 1) -> tuple[int, int | None]:
+        return 2 if given["direction"] == "bidirectional" else 1, times(parts * gates, units(given))
+
+    return {
+        "input_weight": lambda given: (*rows(given), given["x"].shape[-1]),
+        "hidden_weight": lambda given: (*rows(given), units(given)),
+        "bias": lambda given: rows(given, 2),
+    }
+
+
+@core.op(outputs=("steps", "hidden", "cell"), parameters=_weights(4))
 def lstm(
     x: Tensor,
     input_weight: Tensor,
@@ -53,6 +68,7 @@ def lstm(
     cell: Tensor | None = None,
     peepholes: Tensor | None = None,
     *,
+    units: Count | None = None,
     direction: Direction = "forward",
     activations: list[Activation] | None = None,
     alphas: list[float] | None = None,
@@ -60,8 +76,9 @@ def lstm(
     clip: Clip | None = None,
     couple_forget: bool = False,
 ) -> tuple[Tensor, ...]:
-    """Gates are input, forget, cell, output, and peepholes input, forget, output. Gives all steps, hidden and cell."""
+    """An LSTM over [steps, batch, features]. Gates are input, forget, cell, output; peepholes leave out the third."""
     layer = _Layer(4, x, input_weight, hidden_weight, bias, lengths, [hidden, cell], direction)
+    expect_size("units", units, layer.size, hidden_weight)
     expect_shape(peepholes, layer.directions, 3 * layer.size)
     usual = ["sigmoid", "tanh", "tanh"]
     functions = layer.functions(usual, activations, alphas, betas)
@@ -81,7 +98,7 @@ def lstm(
     return layer.unrolled(step)
 
 
-@core.op()
+@core.op(outputs=("steps", "hidden"), parameters=_weights(3))
 def gru(
     x: Tensor,
     input_weight: Tensor,
@@ -90,6 +107,7 @@ def gru(
     lengths: Tensor | None = None,
     hidden: Tensor | None = None,
     *,
+    units: Count | None = None,
     direction: Direction = "forward",
     activations: list[Activation] | None = None,
     alphas: list[float] | None = None,
@@ -97,8 +115,12 @@ def gru(
     clip: Clip | None = None,
     reset_after: bool = True,
 ) -> tuple[Tensor, ...]:
-    """Gates are reset, update, new. With `reset_after`, the reset gate scales the projected state, not the state."""
+    """A GRU over [steps, batch, features]. Gates are reset, update, new.
+
+    With `reset_after`, the reset gate scales the projected state, not the state.
+    """
     layer = _Layer(3, x, input_weight, hidden_weight, bias, lengths, [hidden], direction)
+    expect_size("units", units, layer.size, hidden_weight)
     usual = ["sigmoid", "tanh"]
     functions = layer.functions(usual, activations, alphas, betas)
     if layer.can_fuse(usual, activations, clip) and reset_after:
@@ -114,7 +136,7 @@ def gru(
     return layer.unrolled(step)
 
 
-@core.op()
+@core.op(outputs=("steps", "hidden"), parameters=_weights(1))
 def rnn(
     x: Tensor,
     input_weight: Tensor,
@@ -123,6 +145,7 @@ def rnn(
     lengths: Tensor | None = None,
     hidden: Tensor | None = None,
     *,
+    units: Count | None = None,
     direction: Direction = "forward",
     activations: list[Activation] | None = None,
     alphas: list[float] | None = None,
@@ -131,6 +154,7 @@ def rnn(
 ) -> tuple[Tensor, ...]:
     """An Elman layer: each state is the activation of the projected input plus the projected state."""
     layer = _Layer(1, x, input_weight, hidden_weight, bias, lengths, [hidden], direction)
+    expect_size("units", units, layer.size, hidden_weight)
     functions = layer.functions(["tanh"], activations, alphas, betas)
     if layer.can_fuse(["tanh"], activations, clip):
         return layer.fused(torch.rnn_tanh)

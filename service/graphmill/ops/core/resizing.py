@@ -2,9 +2,8 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Literal
 
-import msgspec
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -13,10 +12,10 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 from graphmill.ops.core.casting import bitcast, movable
 from graphmill.ops.core.precision import as_float, rounded_to
-from graphmill.ops.core.shapes import at_least, distinct_axes
-from graphmill.ops.registry import core
+from graphmill.ops.core.rows import OFF_AXES, X
+from graphmill.ops.core.shapes import Size, at_least, distinct_axes
+from graphmill.ops.registry import Arguments, core
 
-type Size = Annotated[int, msgspec.Meta(ge=0)]
 type Interpolation = Literal["nearest", "linear", "cubic"]
 type AspectRatio = Literal["stretch", "not_larger", "not_smaller"]
 # "by_scale" rounds down along an axis that grows, and up along one that shrinks.
@@ -49,7 +48,11 @@ class _Axis:
     bounds: Tensor | None = None  # the start and end of a crop
 
 
-@core.op()
+def _resized_rows(given: Arguments) -> tuple[str, ...]:
+    return OFF_AXES(given) if given["axes"] else X if (given["scales"] or [])[:1] == [1] else ()
+
+
+@core.op(keeps_rows=_resized_rows)
 def resize(
     x: Tensor,
     sizes: list[Size] | None = None,

@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import cast
+from typing import Annotated, cast
 
+import msgspec
 import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core.casting import bitcast, movable
-from graphmill.ops.registry import core, onnx
+from graphmill.ops.core.rows import OFF_AXES, OFF_AXIS, X, off_axis
+from graphmill.ops.registry import Arguments, core, onnx
 from graphmill.ops.schema import OutputCount
 from graphmill.ops.values import Strings, Value
+
+type Size = Annotated[int, msgspec.Meta(ge=0)]
 
 _INT32_MAX = 2**31 - 1
 
@@ -40,6 +44,7 @@ def expect_sizes(sizes: Sequence[int]) -> None:
 @core.op(moves=("x",))
 @onnx.op("Identity", moves=("x",))
 def identity(x: Value) -> Value:
+    """The same value, of any kind, under another name."""
     return x
 
 
@@ -57,13 +62,24 @@ def size(x: Tensor | Strings) -> int:
     return math.prod(x.shape)
 
 
-@core.op(moves=("x",))
+def _reshaped_rows(given: Arguments) -> tuple[str, ...]:
+    old, new = given["x"].shape, given["shape"]
+    if not old or not new:
+        return ()
+    return X if (math.prod(new[1:]) == math.prod(old[1:]) if new[0] == -1 else new[0] == old[0]) else ()
+
+
+@core.op(moves=("x",), keeps_rows=_reshaped_rows)
 def reshape(x: Tensor, shape: list[int]) -> Tensor:
     """The same elements in another shape. One size may be -1, for whatever fits."""
+    if x.numel() == 0 and any(size == 0 for size in shape):
+        # Any size would fit an empty batch, so take the one that fits its other axes.
+        had, has = (math.prod(size for size in sizes if size > 0) for sizes in (x.shape, shape))
+        shape = [had // has if size == -1 and had % has == 0 else size for size in shape]
     return x.reshape(shape)
 
 
-@core.op(moves=("x",))
+@core.op(moves=("x",), keeps_rows=lambda given: X if given["axis"] in (1, 1 - given["x"].ndim or 1) else ())
 @onnx.op("Flatten", moves=("x",))
 def flatten(x: Tensor, *, axis: int = 1) -> Tensor:
     """A matrix with the axes before `axis` as its rows, and the others as its columns."""
@@ -71,7 +87,7 @@ def flatten(x: Tensor, *, axis: int = 1) -> Tensor:
     return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
 
 
-@core.op(moves=("x",))
+@core.op(moves=("x",), keeps_rows=lambda given: OFF_AXES(given) if given["axes"] else ())
 @onnx.op("Squeeze", moves=("x",))
 def squeeze(x: Tensor, axes: list[int] | None = None) -> Tensor:
     """Remove `axes`, which have size 1; by default, all such axes."""
@@ -82,7 +98,7 @@ def squeeze(x: Tensor, axes: list[int] | None = None) -> Tensor:
     return x.squeeze(axes)
 
 
-@core.op(moves=("x",))
+@core.op(moves=("x",), keeps_rows=lambda given: off_axis("x", attribute="axes", added=len(given["axes"]))(given))
 @onnx.op("Unsqueeze", moves=("x",))
 def unsqueeze(x: Tensor, axes: list[int]) -> Tensor:
     """Add axes of size 1, at these positions of the result."""
@@ -91,7 +107,7 @@ def unsqueeze(x: Tensor, axes: list[int]) -> Tensor:
     return x
 
 
-@core.op(moves=("x",))
+@core.op(moves=("x",), keeps_rows=lambda given: X if (given["perm"] or [-1])[0] in (0, -given["x"].ndim) else ())
 @onnx.op("Transpose", moves=("x",))
 def transpose(x: Tensor, *, perm: list[int] | None = None) -> Tensor:
     """Put the axes in the order `perm`; by default, reverse them."""
@@ -100,7 +116,12 @@ def transpose(x: Tensor, *, perm: list[int] | None = None) -> Tensor:
     return x.permute(distinct_axes(perm, x.ndim))
 
 
-@core.op(moves=("x",))
+def _expanded_rows(given: Arguments) -> tuple[str, ...]:
+    rank, shape = given["x"].ndim, given["shape"]
+    return X if len(shape) < rank or (len(shape) == rank > 0 and shape[0] in (1, given["x"].shape[0])) else ()
+
+
+@core.op(moves=("x",), keeps_rows=_expanded_rows)
 @onnx.op("Expand", since=8, moves=("x",))
 def expand(x: Tensor, shape: list[int]) -> Tensor:
     """Broadcast against `shape`. Where that has a 1, the tensor keeps its size."""
@@ -112,7 +133,7 @@ def expand(x: Tensor, shape: list[int]) -> Tensor:
     return x.expand(wanted[:added] + kept)
 
 
-@core.op(moves=("x",))
+@core.op(moves=("x",), keeps_rows=lambda given: X if given["repeats"][:1] == [1] else ())
 @onnx.op("Tile", since=6, moves=("x",))
 def tile(x: Tensor, repeats: list[int]) -> Tensor:
     """Repeat the whole tensor along each axis."""
@@ -121,15 +142,16 @@ def tile(x: Tensor, repeats: list[int]) -> Tensor:
     return x.repeat(repeats)
 
 
-@core.op(moves=("inputs",))
+@core.op(moves=("inputs",), keeps_rows=off_axis("inputs"))
 def concat(*inputs: Tensor, axis: int = 0) -> Tensor:
+    """Join tensors along `axis`."""
     expect(len(inputs) > 0, "at least one input", 0)
     for each in inputs:
         expect(each.dtype == inputs[0].dtype, f"{inputs[0].dtype} like the first input", each.dtype, each)
     return torch.cat(inputs, valid_axis(axis, max(each.ndim for each in inputs)))
 
 
-@core.op(moves=("x",))
+@core.op(moves=("x",), keeps_rows=OFF_AXIS)
 def split(x: Tensor, sizes: list[int] | None = None, *, axis: int = 0, count: OutputCount) -> tuple[Tensor, ...]:
     """One piece per output, of these `sizes`. By default they are equal, but for a shorter end."""
     axis = valid_axis(axis, x.ndim)
@@ -145,7 +167,7 @@ def split(x: Tensor, sizes: list[int] | None = None, *, axis: int = 0, count: Ou
     return tuple(x.split_with_sizes(sizes, axis))
 
 
-@core.op("slice", moves=("x",))
+@core.op("slice", moves=("x",), keeps_rows=lambda given: OFF_AXES(given) if given["axes"] else ())
 def slice_axes(
     x: Tensor, starts: list[int], ends: list[int], axes: list[int] | None = None, steps: list[int] | None = None
 ) -> Tensor:
@@ -166,7 +188,7 @@ def slice_axes(
     return x
 
 
-@core.op(moves=("x",))
+@core.op(moves=("x",), keeps_rows=OFF_AXES)
 def flip(x: Tensor, *, axes: list[int]) -> Tensor:
     """Reverse the order along `axes`."""
     return bitcast(movable(x).flip(distinct_axes(axes, x.ndim)), dtype=x.dtype)

@@ -13,8 +13,9 @@ from graphmill.ops.checks import expect
 from graphmill.ops.core.casting import bitcast, movable
 from graphmill.ops.core.operands import per_channel
 from graphmill.ops.core.precision import as_float, at_least_float32, rounded_to
-from graphmill.ops.core.resizing import RADIUS, Interpolation, Size, tap_weights
-from graphmill.ops.core.shapes import at_least
+from graphmill.ops.core.resizing import RADIUS, Interpolation, tap_weights
+from graphmill.ops.core.rows import X
+from graphmill.ops.core.shapes import Size, at_least
 from graphmill.ops.core.windows import Count, Margin, Window, pad_spatial, window_over
 from graphmill.ops.registry import core
 
@@ -26,7 +27,7 @@ MAX_SAMPLED_AXES = 5
 _FARTHEST = 2.0**24
 
 
-@core.op()
+@core.op(keeps_rows=("x", "grid"))
 def grid_sample(
     x: Tensor, grid: Tensor, *, mode: Interpolation = "linear", outside: Outside = "zeros", align_corners: bool = False
 ) -> Tensor:
@@ -49,7 +50,7 @@ def grid_sample(
     return rounded_to(y if x.is_floating_point() or x.is_complex() else y.trunc(), x.dtype)
 
 
-@core.op()
+@core.op(keeps_rows=("theta",))
 def affine_grid(theta: Tensor, sizes: list[Size], *, align_corners: bool = False) -> Tensor:
     """The grid for `grid_sample` that applies the matrices `theta` to an image of these spatial sizes."""
     rank = len(sizes)
@@ -64,7 +65,7 @@ def affine_grid(theta: Tensor, sizes: list[Size], *, align_corners: bool = False
     return grid.to(theta.dtype)
 
 
-@core.op()
+@core.op(keeps_rows=X)
 def fold(
     x: Tensor,
     sizes: list[Size],
@@ -91,7 +92,7 @@ def fold(
     return bitcast(pad_spatial(image, [-pad for pad in window.begins], [-pad for pad in window.ends]), dtype=x.dtype)
 
 
-@core.op()
+@core.op(keeps_rows=("x", "offsets", "mask"))
 def deform_conv(
     x: Tensor,
     weight: Tensor,

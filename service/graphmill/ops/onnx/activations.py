@@ -1,13 +1,9 @@
 """The activations that only ONNX has. The rest are registered beside their core twins."""
 
-import torch
 from torch import Tensor
 
 from graphmill.ops.checks import Mismatch, valid_axis
-from graphmill.ops.core.activations import GeluApproximation, gelu, log_softmax, selu, softmax, swish
-from graphmill.ops.core.arithmetic import scale
-from graphmill.ops.core.logic import where
-from graphmill.ops.core.ordering import argmax, positions_along
+from graphmill.ops.core.activations import GeluApproximation, gelu, hardmax, log_softmax, selu, shrink, softmax, swish
 from graphmill.ops.registry import onnx
 from graphmill.ops.widening import Kernel, on_floats
 
@@ -39,18 +35,7 @@ def onnx_selu_1(X: Tensor, *, alpha: float = 1.6732, gamma: float = 1.0507) -> T
 @onnx.op("Shrink", since=9)
 def onnx_shrink(input: Tensor, *, bias: float = 0.0, lambd: float = 0.5) -> Tensor:
     """Zero within [-lambd, lambd]. Other values move toward zero by `bias`."""
-    values = input if input.is_floating_point() else input.double()
-    upper = where(values > lambd, scale(input, bias=-bias), torch.zeros_like(input))
-    return where(values < -lambd, scale(input, bias=bias), upper)
-
-
-@onnx.op("Hardmax", since=13)
-def onnx_hardmax(input: Tensor, *, axis: int = -1) -> Tensor:
-    """One at the first largest element on `axis`, and zero elsewhere."""
-    axis = valid_axis(axis, input.ndim)
-    if input.numel() == 0:
-        return input
-    return (positions_along(input, axis) == argmax(input, axis=axis, keep_dims=True)).to(input.dtype)
+    return shrink(input, lambd, bias)
 
 
 def _over_trailing_axes(activation: Kernel, x: Tensor, axis: int) -> Tensor:
@@ -73,4 +58,4 @@ def onnx_log_softmax_1(input: Tensor, *, axis: int = 1) -> Tensor:
 @onnx.op("Hardmax")
 def onnx_hardmax_1(input: Tensor, *, axis: int = 1) -> Tensor:
     """Hardmax over `axis` and all later axes together."""
-    return _over_trailing_axes(onnx_hardmax, input, axis)
+    return _over_trailing_axes(hardmax, input, axis)

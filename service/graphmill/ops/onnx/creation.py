@@ -1,16 +1,15 @@
 """ONNX's ops that make a tensor from sizes and numbers."""
 
-import math
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
-from graphmill.ops.checks import expect, valid_axis
+from graphmill.ops.checks import expect
 from graphmill.ops.core.casting import movable
+from graphmill.ops.core.creation import arange, eye, one_hot
 from graphmill.ops.core.shapes import expect_sizes
 from graphmill.ops.onnx.dtypes import ElementType, torch_dtype
-from graphmill.ops.onnx.indexing import diagonal_numbers
 from graphmill.ops.registry import onnx
 from graphmill.ops.schema import Device
 from graphmill.ops.values import NARROW_DTYPES
@@ -37,32 +36,27 @@ def onnx_range(
     expect(delta.numel() == 1, "one value for 'delta'", delta.numel(), delta)
     step: float = _number(delta)
     expect(step != 0, "a step other than 0", step, delta)
-    if not delta.is_floating_point():
-        is_empty = limit <= start if step > 0 else limit >= start
-        return torch.arange(start, start if is_empty else limit, step, dtype=delta.dtype, device=device)
-    count = (limit - start) / step
-    expect(math.isfinite(count), "finite bounds", [start, limit, step])
-    return (start + step * torch.arange(max(math.ceil(count), 0), dtype=torch.float64, device=device)).to(delta.dtype)
+    return arange(start, limit, step, dtype=delta.dtype, device=device)
 
 
 @onnx.op("EyeLike", since=9)
 def eye_like(input: Tensor, *, dtype: ElementType | None = None, k: int = 0) -> Tensor:
     """A matrix of the input's shape, with ones on diagonal `k` and zeros elsewhere."""
     expect(input.ndim == 2, "a matrix", input.shape, input)
-    return (diagonal_numbers(input) == k).to(input.dtype if dtype is None else torch_dtype(dtype))
+    wanted = input.dtype if dtype is None else torch_dtype(dtype)
+    return eye(input.shape[0], input.shape[1], offset=k, dtype=wanted, device=Device(input.device))
 
 
 @onnx.op("OneHot", since=9, moves=("values",))
-def one_hot(indices: Tensor, depth: int | float, values: Tensor, *, axis: int = -1) -> Tensor:
+def onnx_one_hot(indices: Tensor, depth: int | float, values: Tensor, *, axis: int = -1) -> Tensor:
     """A new axis of size `depth` that holds `values[1]` at each index, and `values[0]` elsewhere."""
-    axis, classes = valid_axis(axis, indices.ndim + 1), torch.sym_int(depth)
+    classes = torch.sym_int(depth)
     expect(classes > 0, "a depth of 1 or more", depth)
     expect(values.shape == (2,), "an off value and an on value", values.shape, values)
-    index = indices.long().unsqueeze(axis)
+    index = indices.long()
     if indices.dtype.is_signed:
         index = torch.where(index < 0, index + classes, index)
-    positions = torch.arange(classes, device=indices.device).reshape(classes, *[1] * (indices.ndim - axis))
-    return torch.where(index == positions, values[1], values[0])
+    return torch.where(one_hot(index, classes, axis=axis, dtype=torch.bool), values[1], values[0])
 
 
 def _number(constant: Tensor) -> Any:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect
-from graphmill.ops.core.arithmetic import add, clip, divide_sizes, maximum, minimum, mod
+from graphmill.ops.core.arithmetic import add_n, clip, divide_sizes, maximum, minimum, mod
 from graphmill.ops.core.logic import shift_left, shift_right
 from graphmill.ops.registry import onnx
 from graphmill.ops.widening import on_floats
@@ -22,7 +22,7 @@ def _fold[T](combine: Callable[[T, T], T], *operands: T) -> T:
 @onnx.op("Sum")
 def onnx_sum(*data: Tensor) -> Tensor:
     """The elementwise sum of any number of tensors."""
-    return _fold(add, *data)
+    return add_n(*data)
 
 
 @onnx.op("Mean")

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect
 from graphmill.ops.core.narrow import from_narrow
-from graphmill.ops.core.sampling import Size
+from graphmill.ops.core.shapes import Size
 from graphmill.ops.onnx.dtypes import torch_dtype
 from graphmill.ops.onnx.normalization import FloatType
 from graphmill.ops.registry import onnx

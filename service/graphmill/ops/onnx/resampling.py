@@ -5,7 +5,8 @@ from typing import Literal
 from torch import Tensor
 
 from graphmill.ops.checks import expect
-from graphmill.ops.core.resizing import AspectRatio, Coordinates, Interpolation, Size, resize
+from graphmill.ops.core.resizing import AspectRatio, Coordinates, Interpolation, resize
+from graphmill.ops.core.shapes import Size
 from graphmill.ops.core.warping import Outside, affine_grid, fold, grid_sample
 from graphmill.ops.core.windows import Count, Margin
 from graphmill.ops.registry import onnx

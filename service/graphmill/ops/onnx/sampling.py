@@ -8,12 +8,18 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import Mismatch, expect, expect_values
-from graphmill.ops.core.sampling import Size, noise, random_normal, random_uniform
+from graphmill.ops.core.sampling import (
+    dropped,
+    random_bernoulli,
+    random_categorical,
+    random_normal,
+    random_uniform,
+)
+from graphmill.ops.core.shapes import Size
 from graphmill.ops.onnx.dtypes import ElementType, torch_dtype
 from graphmill.ops.registry import onnx
 from graphmill.ops.schema import Device, OutputCount
 from graphmill.ops.values import Strings
-from graphmill.ops.widening import on_floats
 
 type FloatType = Literal[1, 10, 11, 16]
 type Seed = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
@@ -88,7 +94,7 @@ def _dtype(code: int | None, like: Tensor | Strings) -> torch.dtype:
 @onnx.op("Bernoulli", since=15, random=True)
 def onnx_bernoulli(input: Tensor, *, dtype: ElementType | None = None, seed: Seed | None = None) -> Tensor:
     """One with each element's probability, and zero otherwise."""
-    return (noise(input.shape, input.dtype, input.device, _whole(seed)) < input).to(_dtype(dtype, input))
+    return random_bernoulli(input, _whole(seed), dtype=_dtype(dtype, input))
 
 
 @onnx.op("Multinomial", since=7, random=True)
@@ -97,11 +103,7 @@ def onnx_multinomial(
 ) -> Tensor:
     """Class indices drawn with replacement, for each row of unnormalized log-probabilities."""
     expect(input.ndim == 2 and input.shape[1] > 0, "a matrix with at least one class", list(input.shape), input)
-    # torch.multinomial asserts on the device when a probability is bad, and takes no noise of ours.
-    totals = input.detach().double().softmax(1).cumsum(1)
-    totals = expect_values(totals, ~totals.isnan(), lambda: "log-probabilities with a finite maximum in each row")
-    draws = noise((input.shape[0], sample_size), totals.dtype, input.device, _whole(seed)) * totals[:, -1:]
-    return torch.searchsorted(totals, draws, right=True).clamp(max=input.shape[1] - 1).to(torch_dtype(dtype))
+    return random_categorical(input, sample_size, seed=_whole(seed)).to(torch_dtype(dtype))
 
 
 @onnx.op("Dropout", since=12, random=True)
@@ -118,8 +120,7 @@ def onnx_dropout(
         return onnx_dropout_10(data, outputs=outputs)
     share = torch.as_tensor(ratio, dtype=torch.float64, device=data.device).reshape(())
     share = expect_values(share, (share >= 0) & (share < 1), lambda: "a ratio from 0 to below 1")
-    mask = noise(data.shape, data.dtype, data.device, seed) >= share
-    return on_floats(lambda data: data * mask / (1 - share).to(data.dtype), data), mask
+    return dropped(data, share, seed, [])
 
 
 @onnx.op("Dropout", since=10)

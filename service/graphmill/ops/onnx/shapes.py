@@ -1,6 +1,5 @@
 """ONNX's ops that lay elements out anew, where they differ from the core ops."""
 
-import math
 from typing import Annotated, Literal
 
 import msgspec
@@ -8,7 +7,7 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core.padding import PadMode, pad
-from graphmill.ops.core.shapes import concat, distinct_axes, expect_sizes, slice_axes, split, tile
+from graphmill.ops.core.shapes import concat, distinct_axes, expect_sizes, reshape, slice_axes, split, tile
 from graphmill.ops.registry import onnx
 from graphmill.ops.schema import OutputCount
 
@@ -24,11 +23,7 @@ def onnx_reshape(data: Tensor, shape: list[int], *, allowzero: bool = False) -> 
         return data.reshape(shape)
     expect(all(size != 0 for size in shape[data.ndim :]), "a 0 only where the input has an axis", shape)
     shape = [data.shape[at] if at < data.ndim and size == 0 else size for at, size in enumerate(shape)]
-    if data.numel() == 0 and any(size == 0 for size in shape):
-        # Any size would fit an empty batch, so take the one that fits its other axes.
-        had, has = (math.prod(size for size in sizes if size > 0) for sizes in (data.shape, shape))
-        shape = [had // has if size == -1 and had % has == 0 else size for size in shape]
-    return data.reshape(shape)
+    return reshape(data, shape)
 
 
 @onnx.op("Concat", since=4, moves=("inputs",))
