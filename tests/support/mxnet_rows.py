@@ -123,9 +123,18 @@ class Row:
         return Model("program", Program(tuple(feed), outputs, blocks, {"mxnet": 2 if self.numpy else 1}), {})
 
 
-def row(op, *inputs, **attrs):
+def row(op, /, *inputs, **attrs):
     """A `Row` in short."""
     return Row(op, inputs, attrs)
+
+
+def each_of(ops, /, *inputs, **attrs):
+    """The same row for each of several ops."""
+    return [Row(op, inputs, attrs) for op in ops.split()]
+
+
+def ints(values, dtype="i4"):
+    return np.array(values, dtype)
 
 
 def check(case):

@@ -105,6 +105,10 @@ class Slot:
         return any(typing.get_origin(_bare(kind)) is list for kind in _alternatives(self.plain_type))
 
     @functools.cached_property
+    def is_text(self) -> bool:
+        return _bare(self.plain_type) is str
+
+    @functools.cached_property
     def takes_strings(self) -> bool:
         return Strings in self.value_types or Value in self.value_types
 

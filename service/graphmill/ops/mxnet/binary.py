@@ -8,6 +8,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 from graphmill.ops.core import logic
 from graphmill.ops.core.arithmetic import add, div, maximum, minimum, mod, mul, power, sub
+from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.mxnet.conversions import as_float, filled, number_in, promoted, scalar_like
 from graphmill.ops.mxnet.declaring import op, variant
 from graphmill.ops.widening import Kernel, cast, common_dtype, on_bits, on_reals
@@ -62,6 +63,7 @@ def _broadcasting(kernel: Kernel, lhs: Tensor, rhs: Tensor) -> Tensor:
 
 
 def _elementwise(kernel: Kernel, lhs: Tensor, rhs: Tensor) -> Tensor:
+    expect_shape(rhs, *lhs.shape)
     return _broadcasting(kernel, lhs, rhs)
 
 

@@ -58,7 +58,7 @@ def as_index(indices: Tensor, size: int, mode: IndexMode) -> Tensor:
     expect(size > 0 or indices.numel() == 0, "no index into an empty axis", "some", indices)
     index = truncated(indices)
     if mode == "raise":
-        return valid_index(index, size)
+        return valid_index(index, size, from_end=False)
     return index.clamp(0, size - 1) if mode == "clip" else index.remainder(torch.sym_max(size, 1))
 
 

@@ -32,19 +32,22 @@ def one_or_two_outputs(attribute: str, one: tuple[Any, ...] = (False,), two: tup
 
 
 def variant(
-    function: Callable[..., Any], *bound: Any, inputs: str = "", doc: str = "", attributes: dict[str, Any] | None = None
+    function: Callable[..., Any],
+    *bound: Any,
+    inputs: str = "",
+    doc: str = "",
+    attributes: dict[str, Any] | None = None,
+    or_none: bool = False,
 ) -> Callable[..., Any]:
     """`function` with its first arguments bound, and its remaining positional ones named `inputs`.
 
-    `attributes` gives the name and default of each number that it takes as `**keywords`.
+    `attributes` gives the name and default of each number that it takes as `**keywords`. With `or_none` they may be None.
     """
     signature = _signature(function)
     rest = list(signature.parameters.values())[len(bound) :]
     named = [Parameter(name, Parameter.POSITIONAL_ONLY, annotation=Tensor) for name in inputs.split()]
     keywords = [
-        Parameter(
-            name, Parameter.KEYWORD_ONLY, default=default, annotation=float if default is not None else float | None
-        )
+        Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=float | None if or_none else float)
         for name, default in (attributes or {}).items()
     ]
     positional = named or [each for each in rest if each.kind < Parameter.KEYWORD_ONLY]

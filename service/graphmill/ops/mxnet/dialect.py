@@ -1,7 +1,7 @@
 """MXNet's ops, under the names that symbol files give them, and the way those files write attributes."""
 
 import re
-from typing import Any, Literal, get_origin
+from typing import Any
 
 import msgspec
 import torch
@@ -23,8 +23,7 @@ _MAX_NESTING = 2
 
 def read_attribute(slot: Slot, given: Any) -> Any:
     """A file writes every value as a string, and only the slot's type says what it means."""
-    is_word = slot.plain_type is str or get_origin(getattr(slot.plain_type, "__value__", slot.plain_type)) is Literal
-    value = given if is_word and given != "None" else _parsed(given)
+    value = given if slot.is_text and given != "None" else _parsed(given)
     if slot.plain_type is torch.dtype and type(value) is int:
         value = _DTYPE_CODES.get(value, value)
     if value is None and (slot.takes_none or not slot.required):

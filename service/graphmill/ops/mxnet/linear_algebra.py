@@ -178,15 +178,13 @@ def eigvalsh(A: Tensor, *, UPLO: Literal["L", "U"] = "L") -> Tensor:
 
 @op("_npi_eig", outputs=TWO_OUTPUTS)
 def eig(A: Tensor) -> tuple[Tensor, Tensor]:
-    """The real parts of the eigenvalues, and of the eigenvectors as columns."""
+    """The eigenvalues, which must be real, and the eigenvectors as columns."""
     values, vectors = torch.linalg.eig(_finite(_square(A)))
-    # LAPACK stores a conjugate pair as one real and one imaginary part, and MXNet returns that.
-    return values.real, torch.where(values.imag.unsqueeze(-2) < 0, -vectors.imag, vectors.real)
+    return expect_values(values.real, values.imag == 0, lambda: "eigenvalues with no imaginary part"), vectors.real
 
 
 @op("_npi_eigvals")
 def eigvals(A: Tensor) -> Tensor:
-    """The real parts of the eigenvalues."""
     return eig(A)[0]
 
 

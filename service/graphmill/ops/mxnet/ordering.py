@@ -110,7 +110,7 @@ def bincount(data: Tensor, weights: Tensor | None = None, *, minlength: Size = 0
     index = truncated(data)
     index = expect_values(index, index >= 0, lambda: "numbers of 0 or more")
     counts = index.bincount(minlength=minlength)
-    return counts if weights is None else weights.new_zeros(counts.shape).index_add(0, index, weights)
+    return cast(counts, data.dtype) if weights is None else weights.new_zeros(counts.shape).index_add(0, index, weights)
 
 
 @op("_histogram _npi_histogram", outputs=TWO_OUTPUTS, when={"bins": {"bin_cnt": (None,)}})

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect, expect_values, valid_axis
 from graphmill.ops.core import reductions as core
+from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.shapes import distinct_axes
 from graphmill.ops.mxnet.conversions import as_float, at_least_1d, filled
 from graphmill.ops.mxnet.declaring import TWO_OUTPUTS, Size, one_or_two_outputs, op, variant
@@ -150,15 +151,17 @@ def average(
     weighted: bool = True,
 ) -> tuple[Tensor, Tensor]:
     """The weighted mean, and with `returned` the sum of the weights. A vector of weights lies along `axis`."""
+    axes = distinct_axes(range(a.ndim) if axis is None else axis, a.ndim)
     if weights is None:
-        weights = torch.ones_like(a)
-    elif weights.shape != a.shape:
-        [along, *others] = distinct_axes(axis, a.ndim) if axis else [0, 0]
-        fits = not others and weights.shape == (a.shape[along],)
-        expect(fits, f"shape {list(a.shape)}, or a vector along one axis", list(weights.shape), weights)
-        weights = weights.reshape(-1, *[1] * (a.ndim - 1 - along)).expand(a.shape)
-    total = core.reduce_sum(weights, axis)
-    return cast(core.reduce_sum(a * weights, axis) / total, a.dtype), total
+        return core.reduce_mean(a, axes), a.new_full((), math.prod(a.shape[each] for each in axes))
+    if weights.ndim == a.ndim:
+        expect_shape(weights, *a.shape)
+        total = core.reduce_sum(weights, axes)
+    else:
+        expect(len(axes) == 1, "one axis for a vector of weights", axes)
+        expect_shape(weights, a.shape[axes[0]])
+        total, weights = core.reduce_sum(weights), weights.reshape(-1, *[1] * (a.ndim - 1 - axes[0]))
+    return cast(core.reduce_sum(a * weights, axes) / total, a.dtype), total
 
 
 @op("_npi_percentile", when={"q": {"q_scalar": (None,)}})

@@ -104,7 +104,6 @@ for _name, _apply, _kernel in _OTHERS:
 
 
 @op("_copy identity", moves=("data",))
-@op("_copyto _npi_copyto")
 def copy(data: Tensor) -> Tensor:
     return data
 
