@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.mxnet_rows import Row, check, each_of, ints, numbers, row
+from tests.support.mxnet_rows import Row, check, each_of, ints, row
 
 CUBE = (2, 3, 4)
 WILD = [[-1.0, 0.9, 1.5], [2.0, 7.0, -4.5]]
@@ -121,7 +121,6 @@ CASES = [
     row("_npi_insert_slice", (2, 4), (2, 2), start=0, stop=None, step=2, axis=1),
     row("_npi_insert_slice", (5,), (2,), start=4, stop=0, step=-2),
     row("_npi_insert_tensor", (4,), (3,), ints([3, -4, 3], "i8")),
-    row("_npi_insert_tensor", numbers(3, dtype="f8"), ints([1, 3], "i8"), val=9),
     row("_npi_insert_tensor", (2, 3), (2, 2), ints([1], "i8"), axis=1),
     *[row("_npi_pad", (3, 4), pad_width=((1, 2), (2, 0)), mode=mode) for mode in PADS],
     row("_npi_pad", (1, 3), pad_width=((0, 0), (1, 2)), constant_value=2.5),

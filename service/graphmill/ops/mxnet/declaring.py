@@ -16,6 +16,7 @@ type Size = Annotated[int, msgspec.Meta(ge=0)]
 type Positive = Annotated[int, msgspec.Meta(ge=1)]
 
 TWO_OUTPUTS = ("output0", "output1")  # MXNet's names for outputs that an op does not name
+FIRST_OUTPUT = TWO_OUTPUTS[:1]  # of an op that hides its others
 
 
 def op[F: Callable[..., Any]](names: str, **facts: Unpack[Facts]) -> Callable[[F], F]:
@@ -23,12 +24,6 @@ def op[F: Callable[..., Any]](names: str, **facts: Unpack[Facts]) -> Callable[[F
     name, *aliases = names.split()
     facts["aliases"] = tuple(aliases)
     return mxnet.op(name, **facts)
-
-
-def one_or_two_outputs(attribute: str, one: tuple[Any, ...] = (False,), two: tuple[Any, ...] = (True,)) -> Facts:
-    """For an op with a second output at some values of an attribute."""
-    when = {"output": {attribute: one}} | {name: {attribute: two} for name in TWO_OUTPUTS}
-    return {"outputs": tuple(when), "when": when}
 
 
 def variant(
@@ -41,7 +36,7 @@ def variant(
 ) -> Callable[..., Any]:
     """`function` with its first arguments bound, and its remaining positional ones named `inputs`.
 
-    `attributes` gives the name and default of each number that it takes as `**keywords`. With `or_none` they may be None.
+    `attributes` gives the name and default of each number in its `**keywords`. With `or_none` they may be None.
     """
     signature = _signature(function)
     rest = list(signature.parameters.values())[len(bound) :]

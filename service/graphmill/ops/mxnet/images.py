@@ -62,8 +62,8 @@ def resize(data: Tensor, *, size: list[Positive], keep_ratio: bool = False, inte
 
 
 @op("_cvimresize _npi_cvimresize")
-def cv_resize(src: Tensor, *, w: Positive, h: Positive, interp: Interpolation = 1) -> Tensor:
-    return resized(_images(src), h, w, interp)
+def cv_resize(data: Tensor, *, w: Positive, h: Positive, interp: Interpolation = 1) -> Tensor:
+    return resized(_images(data), h, w, interp)
 
 
 def _flip(axis: int, data: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from graphmill.ops.core.linear_algebra import det
 from graphmill.ops.core.reductions import reduce_l2
 from graphmill.ops.core.shapes import distinct_axes
 from graphmill.ops.mxnet.conversions import at_least_1d, scalar_like
-from graphmill.ops.mxnet.declaring import TWO_OUTPUTS, Positive, op, variant
+from graphmill.ops.mxnet.declaring import FIRST_OUTPUT, TWO_OUTPUTS, Positive, op, variant
 from graphmill.ops.mxnet.dialect import NUMPY_SEMANTICS
 from graphmill.ops.mxnet.products import transposed
 
@@ -99,7 +99,7 @@ def _log_determinant(is_classic: bool, A: Tensor) -> tuple[Tensor, ...]:
 
 
 for _since, _is_classic in ((1, True), (NUMPY_SEMANTICS, False)):
-    op("_linalg_det linalg_det _npi_det", since=_since)(variant(_determinant, _is_classic))
+    op("_linalg_det linalg_det _npi_det", since=_since, outputs=FIRST_OUTPUT)(variant(_determinant, _is_classic))
     op("_linalg_slogdet linalg_slogdet _npi_slogdet", since=_since, outputs=TWO_OUTPUTS)(
         variant(_log_determinant, _is_classic)
     )
@@ -214,7 +214,7 @@ def pinv_scalar(A: Tensor, *, rcond: float = 1e-15, hermitian: bool = False) -> 
 _ALL_ELEMENTS, _FROBENIUS, _NUCLEAR = -2, 1, 2
 
 
-@op("_npi_norm")
+@op("_npi_norm", outputs=FIRST_OUTPUT)
 def norm(
     data: Tensor, *, ord: float = 2.0, axis: list[int] | None = None, keepdims: bool = False, flag: int = -1
 ) -> Tensor:

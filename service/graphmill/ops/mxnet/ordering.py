@@ -8,7 +8,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect, expect_values, valid_axis
 from graphmill.ops.core import ordering as core
 from graphmill.ops.mxnet.conversions import at_least_1d, truncated
-from graphmill.ops.mxnet.declaring import TWO_OUTPUTS, Positive, Size, one_or_two_outputs, op, variant
+from graphmill.ops.mxnet.declaring import FIRST_OUTPUT, TWO_OUTPUTS, Positive, Size, op, variant
 from graphmill.ops.widening import Kernel, cast
 
 
@@ -39,7 +39,7 @@ def _sorted(data: Tensor, axis: int | None, is_ascend: bool) -> tuple[Tensor, Te
     return data.sort(dim=valid_axis(axis or 0, data.ndim), descending=not is_ascend, stable=True)
 
 
-@op("sort _npi_sort")
+@op("sort _npi_sort", outputs=FIRST_OUTPUT)
 def sort(data: Tensor, *, axis: int | None = -1, is_ascend: bool = True) -> Tensor:
     return _sorted(data, axis, is_ascend)[0]
 
@@ -52,7 +52,7 @@ def argsort(
     return cast(_sorted(data, axis, is_ascend)[1], dtype)
 
 
-@op("topk _npx_topk", **one_or_two_outputs("ret_typ", ("indices", "value", "mask"), ("both",)))
+@op("topk _npx_topk", outputs=TWO_OUTPUTS, when={"output1": {"ret_typ": ("both",)}})
 def topk(
     data: Tensor,
     *,
@@ -82,7 +82,7 @@ def nonzero(x: Tensor) -> Tensor:
 
 @op(
     "_npi_unique",
-    outputs=("output0", "index", "inverse", "counts"),
+    outputs=("output", "index", "inverse", "counts"),
     when={name: {f"return_{name}": (True,)} for name in ("index", "inverse", "counts")},
 )
 def unique(

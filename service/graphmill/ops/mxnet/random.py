@@ -10,7 +10,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 from graphmill.ops.mxnet import distributions as draw
 from graphmill.ops.mxnet.conversions import at_least_1d, filled
-from graphmill.ops.mxnet.declaring import TWO_OUTPUTS, Positive, Size, one_or_two_outputs, op, variant
+from graphmill.ops.mxnet.declaring import FIRST_OUTPUT, TWO_OUTPUTS, Positive, Size, op, variant
 from graphmill.ops.schema import Device
 from graphmill.ops.widening import Kernel, cast
 
@@ -99,7 +99,8 @@ _NUMPY: dict[str, tuple[Kernel, dict[str, float | None]]] = {
     "powerd": (draw.power, {"a": None}),
 }
 for _name, (_kernel, _optional) in _NUMPY.items():
-    op(f"_npi_{_name}", random=True)(
+    _outputs = () if _name in ("uniform", "uniform_n", "gamma", "powerd") else FIRST_OUTPUT
+    op(f"_npi_{_name}", random=True, outputs=_outputs)(
         variant(_numpy, _kernel, tuple(_optional), _name.endswith("_n"), attributes=_optional, or_none=True)
     )
 
@@ -138,7 +139,12 @@ def shuffle(data: Tensor) -> Tensor:
     return data.index_select(0, torch.rand(data.shape[0], dtype=torch.float64, device=data.device).argsort())
 
 
-@op("_sample_multinomial sample_multinomial", random=True, **one_or_two_outputs("get_prob"))
+@op(
+    "_sample_multinomial sample_multinomial",
+    random=True,
+    outputs=("output", *TWO_OUTPUTS),
+    when={"output": {"get_prob": (False,)}} | {name: {"get_prob": (True,)} for name in TWO_OUTPUTS},
+)
 def sample_multinomial(
     data: Tensor, *, shape: list[Size] | None = None, get_prob: bool = False, dtype: torch.dtype = torch.int32
 ) -> tuple[Tensor, Tensor]:
@@ -147,9 +153,9 @@ def sample_multinomial(
     return at_least_1d(cast(index, dtype).reshape(sizes)), at_least_1d(data.gather(-1, index).log().reshape(sizes))
 
 
-@op("_npi_multinomial", random=True, when={"a": {"pvals": (None,)}})
+@op("_npi_multinomial", random=True, when={"data": {"pvals": (None,)}})
 def multinomial(
-    a: Tensor | None = None,
+    data: Tensor | None = None,
     *,
     n: Size,
     pvals: list[float] | None = None,
@@ -157,8 +163,8 @@ def multinomial(
     device: Device,
 ) -> Tensor:
     """How often each outcome occurs in `n` trials. The last has whatever probability the others leave."""
-    p = draw.probability(torch.tensor(pvals, dtype=torch.float64, device=device) if a is None else a.double())
-    expect(p.ndim == 1 and p.shape[0] > 0, "a vector of probabilities", list(p.shape), a)
+    p = draw.probability(torch.tensor(pvals, dtype=torch.float64, device=device) if data is None else data.double())
+    expect(p.ndim == 1 and p.shape[0] > 0, "a vector of probabilities", list(p.shape), data)
     trials, counts = filled(size or (), n, p.dtype, p.device), []
     for share in (p / (1 - p.cumsum(0) + p)).nan_to_num(0).clamp(0, 1)[:-1].unbind():
         counts.append(torch.binomial(trials, share.expand(trials.shape)))

@@ -11,7 +11,7 @@ from graphmill.ops.core import reductions as core
 from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.shapes import distinct_axes
 from graphmill.ops.mxnet.conversions import as_float, at_least_1d, filled
-from graphmill.ops.mxnet.declaring import TWO_OUTPUTS, Size, one_or_two_outputs, op, variant
+from graphmill.ops.mxnet.declaring import TWO_OUTPUTS, Size, op, variant
 from graphmill.ops.mxnet.unary import round_half_away
 from graphmill.ops.widening import Kernel, cast, on_reals
 
@@ -137,11 +137,7 @@ def cumsum(a: Tensor, *, axis: int | None = None, dtype: torch.dtype | None = No
     return core.cumsum(_summed_as(a.flatten() if axis is None else at_least_1d(a), dtype), axis or 0)
 
 
-_AVERAGE = one_or_two_outputs("returned")
-_AVERAGE["when"]["weights"] = {"weighted": (True,)}
-
-
-@op("_npi_average", **_AVERAGE)
+@op("_npi_average", outputs=TWO_OUTPUTS, when={"weights": {"weighted": (True,)}, "output1": {"returned": (True,)}})
 def average(
     a: Tensor,
     weights: Tensor | None = None,
