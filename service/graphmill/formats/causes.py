@@ -2,7 +2,7 @@
 
 import re
 
-from graphmill.formats.recognizing import is_safetensors, is_truncated_onnx, zip_holds
+from graphmill.formats.recognizing import is_paddle_weights, is_safetensors, is_truncated_onnx, zip_holds
 
 _EXPORT = "export the model to ONNX"
 HOW_TO_EXPORT = (
@@ -52,6 +52,8 @@ def cause_of(content: memoryview) -> str | None:
     """Words that follow the file's name, if it is of a kind that is known not to hold a model."""
     if is_safetensors(content):
         return "holds weights but no graph: send it with the program that uses it"
+    if is_paddle_weights(content):
+        return "holds Paddle weights but no graph: send it with its .pdmodel, .json or __model__ file"
     for name, cause in _BY_ZIP_ENTRY:
         if zip_holds(content, name):
             return cause

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from graphmill.formats.recognizing import is_onnx
+from graphmill.formats.recognizing import is_onnx, is_paddle_weights, is_pir, is_program_desc
 from graphmill.formats.upload import MAX_FILES, clean_name, content_of
 from graphmill.program.errors import InvalidModel, TooLarge
 
@@ -36,7 +36,9 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 def _companions(path: Path) -> list[Path]:
     content = content_of(path)
-    if not is_onnx(content):
+    if is_program_desc(content) or is_pir(content):
+        names = _paddle_weights(path)
+    elif not is_onnx(content):
         names = {path.with_suffix(".safetensors").name} if path.suffix in (".json", ".pb") else set()
     elif re.search(b"\n\blocation", content):  # the key of an external tensor; most models need no parsing
         from graphmill.formats.onnx.reader import external_files
@@ -50,3 +52,10 @@ def _companions(path: Path) -> list[Path]:
     # Nor may a link lead out of it, unless to where the model itself is kept, as in Hugging Face's cache.
     folders = path.parent.resolve(), path.resolve().parent
     return [file for file in present if any(map(file.resolve().is_relative_to, folders))]
+
+
+def _paddle_weights(graph: Path) -> set[str]:
+    if (usual := graph.with_suffix(".pdiparams")).is_file():
+        return {usual.name}
+    beside = (file for file in graph.parent.iterdir() if file.is_file() and os.access(file, os.R_OK))
+    return {file.name for file in beside if is_paddle_weights(content_of(file))}

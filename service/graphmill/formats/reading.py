@@ -17,9 +17,12 @@ MAX_ARCHIVE_DEPTH = 3
 # How to know the file that holds a format's graph, and the module whose `read(name, upload)` takes it from there.
 # A module is imported only when its format turns up.
 _NATIVE_READER = "graphmill.formats.native"
+_PADDLE_READER = "graphmill.formats.paddle.reader"
 _READERS: dict[Callable[[memoryview], bool], str] = {
     recognizing.is_onnx: "graphmill.formats.onnx.reader",
     recognizing.is_pt2: "graphmill.formats.pt2.reader",
+    recognizing.is_program_desc: _PADDLE_READER,
+    recognizing.is_pir: _PADDLE_READER,
     recognizing.is_mxnet_symbol: "graphmill.formats.mxnet.reader",
     recognizing.is_json_program: _NATIVE_READER,
     recognizing.is_protobuf_program: _NATIVE_READER,

@@ -79,6 +79,22 @@ def is_mxnet_symbol(content: memoryview) -> bool:
     return _is_json_with(_SymbolKeys, content)
 
 
+def is_program_desc(content: memoryview) -> bool:
+    """Paddle's first block has the index 0 and the parent -1."""
+    return re.match(rb"\n[\x80-\xff]{0,4}[\0-\x7f]\x08\0\x10\xff{9}\x01", content) is not None
+
+
+def is_pir(content: memoryview) -> bool:
+    """Also one that is cut short, so that the reader can say so."""
+    header = rb'"base_code"\s*+:\s*+\{[^{}]{0,200}"magic"\s*+:\s*+"pir"'
+    return is_json_object(content) and re.search(header, content) is not None
+
+
+def is_paddle_weights(content: memoryview) -> bool:
+    """A first record with no LoD, or with a few levels of it."""
+    return re.match(rb"(?s)\0{16}..\0\0\x08|\0{4}[\x01-\x09]\0{7}", content) is not None
+
+
 def is_safetensors(content: memoryview) -> bool:
     return re.match(rb'(?s).{4}\0{4}\{\s*["}]', content) is not None
 

@@ -1,0 +1,1 @@
+"""PaddlePaddle models: a ProgramDesc or PIR graph, and its weights."""
