@@ -50,9 +50,15 @@ def test_faults_of_binding_and_of_shapes_come_together():
 def test_a_fault_says_what_was_expected_and_what_came():
     [fault] = faults_of(written("y = sequence_pool(x, name='pool')\nreturn y", [X]))
     assert to_builtins(fault) == {
-        "message": "block 0: sequence_pool (node 'pool'): variable 'x': expected a ragged tensor for 'x', got float32[-1, 3]",
-        "block": 0, "op": 0, "type": "sequence_pool", "name": "pool", "variable": "x",
-        "expected": "a ragged tensor for 'x'", "got": "float32[-1, 3]",
+        "message": "block 0: sequence_pool (node 'pool'): variable 'x': "
+        "expected a ragged tensor for 'x', got float32[-1, 3]",
+        "block": 0,
+        "op": 0,
+        "type": "sequence_pool",
+        "name": "pool",
+        "variable": "x",
+        "expected": "a ragged tensor for 'x'",
+        "got": "float32[-1, 3]",
     }
 
 
@@ -62,6 +68,7 @@ def test_a_fault_says_what_was_expected_and_what_came():
         ("y = onnx.Rleu(x)", [X], "did you mean 'onnx.Relu'"),
         ("y = add(x, z)", [X, var("z", [-1, 4])], r"'x' float32\[-1, 3\], 'z' float32\[-1, 4\]"),
         ("y = reshape(x, [4, 2])", [var("x", [2, 3])], "reshape"),
+        ("y = reshape(x, [4, 2])", [X], "reshape"),
         ("y = softmax(x, axis=2)", [X], "from -2 to 1"),
         ("y = concat(x, z)", [X, var("z", [-1, 4])], "concat"),
         ("y = matmul(x, z)", [X, var("z", [3, 2], "float64")], "float32.*float64"),

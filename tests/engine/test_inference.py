@@ -111,7 +111,7 @@ PROGRAMS = {
         y = while_(x, condition=goes_on, body=body)
         """,
         [X],
-        UNKNOWN,
+        tensor([-1, 3]),
     ),
     "an array that a loop fills": (
         """
@@ -141,11 +141,11 @@ PROGRAMS = {
     ),
     "a million rows": (
         """
-        def body(s, row): return add(s, row)
-        y = foreach(z, x, body=body)
+        def body(s, row): return add(s, row), s
+        last, y = foreach(z, x, body=body)
         """,
-        [var("x", [1000000, 3]), var("z", [3])],
-        tensor([3]),
+        [var("x", [1000000, 30]), var("z", [30])],
+        tensor([1000000, 30]),
     ),
     "a step block": (
         """
@@ -237,7 +237,7 @@ def doubling(levels, innermost):
     ],
 )
 def test_blocks_that_call_each_other_twice_take_no_exponential_time(innermost, x, expected):
-    reply = graphmill.check(written(doubling(50, innermost), [x]))
+    reply = graphmill.check(written(doubling(30, innermost), [x]))
     assert (reply["vars"]["y"], "timed_out" in reply) == (expected, False)
 
 

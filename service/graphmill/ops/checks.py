@@ -40,6 +40,8 @@ def data_is_hidden() -> bool:
 
 def expect(condition: bool, expected: str, got: object, value: object = None) -> None:
     """For what sizes, types and attributes decide."""
+    if isinstance(condition, torch.SymBool):  # inference assumes what it cannot tell, and need not try the other way
+        condition = condition.node.expect_true("", 0)
     if not condition:
         raise Mismatch(expected, got, value)
 

@@ -4,7 +4,7 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import cast
 
 import msgspec
 from msgspec.structs import replace
@@ -26,13 +26,15 @@ from graphmill.engine.inference.vartypes import (
     without_entries,
     without_sizes,
 )
-from graphmill.program.descs import UNKNOWN_SIZE
+from graphmill.program.descs import UNKNOWN_SIZE, OpDesc
 from graphmill.program.faults import Fault, Place
 
 # A block that is called on ever new types learns less of them, so that nested calls cannot take exponential time.
 MOST_USES_WITH_ENTRIES, MOST_USES_WITH_SIZES = 16, 256
 
-_encode = msgspec.msgpack.Encoder().encode
+_encode = msgspec.msgpack.encode
+
+type _Key = tuple[Hashable, ...]  # a step's attributes, then all else that tells it from others
 
 
 class Inference:
@@ -43,13 +45,12 @@ class Inference:
 
     def __init__(self, bound: BoundProgram, seconds: float, *, is_written: bool = True) -> None:
         self.bound, self.deadline = bound, time.monotonic() + seconds
-        self.ran_out_of_time = False
         self.types = [UNKNOWN] * len(bound.names)  # by register
         self._names = itertools.count(-2, -1)
         self._known: dict[Hashable, Outcome] = {}
-        self._uses = Counter[int]()
+        self._uses = Counter[Hashable]()
         self._shapeless: set[int] = set()  # parameters that have no value yet
-        self._heeded = {register: each for register, each in bound.declared.items() if is_written}
+        self._heeded = dict(bound.declared) if is_written else {}
         for register, value in bound.parameters.items():
             var = bound.declared.get(register, (0, None))[1]
             found = declared_type(var) if var and value is None else UNKNOWN if value is None else type_of(value)
@@ -82,7 +83,7 @@ class Inference:
 
         def find() -> Outcome:
             self._uses[id(block)] += 1
-            return Outcome([UNKNOWN] * len(block.outputs)) if self._is_late() else self._steps(block, inputs)
+            return Outcome([UNKNOWN] * len(block.outputs)) if self.is_late else self._steps(block, inputs)
 
         return self._remembered(id(block), [*inputs, *(self.types[each] for each in block.captures)], find)
 
@@ -121,21 +122,32 @@ class Inference:
         if step.desc is None:
             return Outcome([array_of(types)])
         layout = tuple([feed.position for feed in step.feeds]), tuple([each is None for each in step.outputs])
-        key = step.op.type, step.op.since, _encode(step.desc.attrs), len(step.arguments), layout
+        key = _encode(step.desc.attrs), step.op.type, step.op.since, len(step.arguments), layout
         if step.bodies:
             captured = [self.types[each] for body in step.bodies.values() for each in body.captures]
             return self._remembered(key, types + captured, lambda: self._explored(step, types))
         if self._shapeless and step.op.parameters:
             types = self._with_parameters(step, types, key)
         if not any(each.entries is not None or each.items for each in types) and types:
-            return self._remembered(key, types, lambda: self._explored(step, types))
+            return self._remembered(key, types, lambda: self._explored_once(step, types, key))
         return self._remembered((key, "entries"), types, lambda: self._with_entries(step, types, key))
 
-    def _with_entries(self, step: Step, types: list[VarType], key: Hashable) -> Outcome:
+    def _explored_once(self, step: Step, types: list[VarType], key: _Key) -> Outcome:
+        """Where many uses of an op differ only in floats, such as a scale, one finding may serve them all."""
+        attrs = {name: None if type(each) is float else each for name, each in cast(OpDesc, step.desc).attrs.items()}
+        if None in attrs.values():
+            self._uses[general := (_encode(attrs), *key[1:])] += 1
+            if self._uses[general] > MOST_USES_WITH_ENTRIES:
+                outcome = self._remembered(general, types, lambda: self._explorer(step).outcome_at_any_floats(types))
+                if outcome.outputs:
+                    return outcome
+        return self._explored(step, types)
+
+    def _with_entries(self, step: Step, types: list[VarType], key: _Key) -> Outcome:
         """Few ops read their tensors, so the elements are left out first, and one finding serves all weights."""
         pairs = zip(step.feeds, types, strict=True)
         bare = [without_entries(each) if feed.slot.value_types and not each.items else each for feed, each in pairs]
-        outcome = self._remembered(key, bare, lambda: self._explored(step, bare))
+        outcome = self._remembered(key, bare, lambda: self._explored_once(step, bare, key))
         is_exact = outcome.outputs and all(each.is_exact for each in outcome.outputs)
         has_more = any(whole.is_constant and whole != each for whole, each in zip(types, bare, strict=True))
         if has_more and not is_exact and not outcome.failure:
@@ -143,30 +155,31 @@ class Inference:
             outcome = closer if closer.outputs or closer.failure else outcome
         return with_entries(step, types, outcome)
 
-    def _with_parameters(self, step: Step, types: list[VarType], key: Hashable) -> list[VarType]:
+    def _with_parameters(self, step: Step, types: list[VarType], key: _Key) -> list[VarType]:
         feeds = step.feeds
         wanted = tuple(
             at
             for at, feed in enumerate(feeds)
             if feed.register in self._shapeless and feed.slot.name in step.op.parameters
         )
-        if wanted and not self._is_late():
+        if wanted and not self.is_late:
             found = self._remembered((key, wanted), types, lambda: parameter_types(step, types, wanted, self.deadline))
             for at, each in zip(wanted, found.outputs, strict=True):
                 self.types[feeds[at].register] = self._named(each)
         return [self.types[feed.register] for feed in feeds]
 
     def _explored(self, step: Step, types: Sequence[VarType]) -> Outcome:
-        if self._is_late():
-            return Outcome()
-        return Explorer(step, lambda name, inputs: self._block(step.bodies[name], inputs), self.deadline).outcome(types)
+        return Outcome() if self.is_late else self._explorer(step).outcome(types)
 
-    def _is_late(self) -> bool:
-        self.ran_out_of_time = time.monotonic() > self.deadline
-        return self.ran_out_of_time
+    def _explorer(self, step: Step) -> Explorer:
+        return Explorer(step, lambda name, inputs: self._block(step.bodies[name], inputs), self.deadline)
+
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() > self.deadline
 
     def _fault(self, step: Step, failure: Failure) -> Fault:
-        fed: list[Any] = [(self.bound.names[feed.register], self.types[feed.register]) for feed in step.feeds]
+        fed = [(self.bound.names[feed.register], self.types[feed.register]) for feed in step.feeds]
         if failure.blamed is not None:
             name = fed[failure.blamed][0]
             return step.place.fault(f"variable {name!r}: {failure.reason}", name)

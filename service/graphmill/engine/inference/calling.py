@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from graphmill.engine.bound import BoundBlock, Step
-from graphmill.engine.inference.paths import Impossible, Interruption
+from graphmill.engine.inference.paths import Impossible, Interruption, TooLong
 from graphmill.engine.inference.standins import StandIns, Unseen
 from graphmill.engine.inference.vartypes import MOST_ENTRIES, VarType, join
 from graphmill.engine.interpreter import HOST, Run
@@ -21,6 +21,7 @@ from graphmill.ops.values import Ragged, Value
 from graphmill.program.faults import Fault
 
 MOST_FED_ELEMENTS = 4096
+LONGEST_LOOP, MOST_BLOCK_CALLS = 8, 32
 _SYMBOL = re.compile(r"\b(?:u|zuf)\d+\b")
 
 
@@ -80,6 +81,16 @@ class Call(Run):
         found = list(map(self.values.type_of, self.registers[len(self.types) :]))
         moved = [self.types[feed.register] for feed in self.own.feeds if feed.slot.name in self.own.op.moves]
         return list(map(_as_strings, found)) if any(each.element.dtype == "string" for each in moved) else found
+
+    def results_at_any_floats(self) -> list[VarType]:
+        """With a symbol in place of each attribute that is a float."""
+
+        def opened(value: Any) -> Any:
+            return self.values.path.real_number() if type(value) is float else value
+
+        self.own.arguments = list(map(opened, self.own.arguments))
+        self.own.keywords = {name: opened(value) for name, value in self.own.keywords.items()}
+        return self.results()
 
     def call(self, step: Step, arguments: list[Any], device: torch.device) -> Any:
         keywords = step.keywords | {name: _Block(self, name, body) for name, body in step.bodies.items()}
@@ -146,11 +157,14 @@ class _Block(Body):
         if not has_one:
             values.is_guess = False
             raise Mismatch("a condition with one value", given, condition)
-        return bool(given.entries[0]) if given.entries and given.is_constant else not values.path.choose(2)
+        if given.entries and given.is_constant and self._calls <= LONGEST_LOOP:
+            return bool(given.entries[0])
+        return not values.path.choose(2)
 
     def _outputs(self, inputs: Sequence[Value]) -> list[Value]:
         call, values, path = self._call, self._call.values, self._call.values.path
-        path.count_call()
+        if self._calls > MOST_BLOCK_CALLS:
+            raise TooLong
         expect(len(inputs) == self.input_count, f"a block with {len(inputs)} inputs", self.input_count)
         types = tuple(map(values.type_of, inputs))
         types = types if self._inputs is None else tuple(map(join, self._inputs, types))

@@ -26,7 +26,7 @@ def check_program(program: Program, seconds: float = MOST_SECONDS) -> dict[str, 
     types = {name: inference.types[register] for name, register in bound.scope.items()}
     names = [*program.inputs, *(var.name for var in main.vars), *(name for op in main.ops for name in op.outputs)]
     reply: dict[str, Any] = {"vars": {name: _described(types[name]) for name in names if name in types}}
-    return reply | {"timed_out": True} if inference.ran_out_of_time else reply
+    return reply | {"timed_out": True} if inference.is_late else reply
 
 
 def _with_parameters(program: Program) -> Program:

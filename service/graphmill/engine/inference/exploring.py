@@ -1,26 +1,27 @@
 """What one op gives, over all the paths through its function. It has a fault only if every path fails."""
 
 import contextlib
+import functools
 import re
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 
 import torch
 from msgspec.structs import replace
 
 from graphmill.engine.bound import Step
-from graphmill.engine.inference.calling import Call, Failure, Known, NeedsBlock, Outcome, refusal
+from graphmill.engine.inference.calling import LONGEST_LOOP, Call, Known, NeedsBlock, Outcome, refusal
+from graphmill.engine.inference.findings import Findings
 from graphmill.engine.inference.paths import Impossible, Interruption, Path, TooLong
 from graphmill.engine.inference.standins import Dummies, StandIns, Unseen
-from graphmill.engine.inference.vartypes import UNKNOWN, VarType, join, renamed, without_sizes
+from graphmill.engine.inference.vartypes import UNKNOWN, VarType, renamed, without_sizes
 from graphmill.ops.checks import Mismatch
-from graphmill.program.faults import Fault
 
 MOST_PATHS, MOST_CALLS = 96, 4000
 USUAL_RANK, HIGHEST_RANK = 5, 9
-LONGEST_LOOP, LARGE_SIZE = 8, 720  # the largest samples
+LARGE_SIZE = 720  # the largest sample, for an op with no blocks
+_LONG = -(1 << 62)  # names the size that a long loop runs over
 # An error with these words is about the stand-ins, and not about the program.
 _OUR_OWN = re.compile(
     r"fake|meta\b|sym(int|bool|float|bolic)|numpy|subclass|data pointer|data-dep|storage", re.IGNORECASE
@@ -28,33 +29,6 @@ _OUR_OWN = re.compile(
 
 type InferBlock = Callable[[str, tuple[VarType, ...]], Outcome]
 type Ask = Callable[[Call], list[VarType]]
-
-
-@dataclass
-class _Findings:
-    outputs: list[VarType] | None = None  # joined over the paths that succeeded
-    rounds: set[int | None] = field(default_factory=set)  # of those paths
-    was_sampled: bool = False
-    is_whole: bool = True  # every path was followed to its end
-    is_too_long: bool = False
-    failure: Failure | None = None  # of the path that came furthest
-    progress: tuple[int, int] = (-1, -1)
-    failures_count: bool = True  # each one shows what a run would do
-    block_faults: dict[tuple[str, int], list[Fault]] = field(default_factory=dict)
-
-    def add(self, outputs: list[VarType]) -> None:
-        self.outputs = outputs if self.outputs is None else list(map(join, self.outputs, outputs))
-
-    @property
-    def certain_outputs(self) -> list[VarType] | None:
-        has_enough = not self.was_sampled or len(self.rounds - {None}) > 1
-        if self.outputs is None or (self.is_whole and has_enough):
-            return self.outputs
-        return list(map(without_sizes, self.outputs))
-
-    @property
-    def proven_failure(self) -> Failure | None:
-        return self.failure if self.outputs is None and self.is_whole and self.failures_count else None
 
 
 class Explorer:
@@ -75,30 +49,50 @@ class Explorer:
         if any(_lacks(each, "shape") for each in fed):
             return self._at_any_rank(types, sum(_lacks(each, "shape") for each in fed))
         found = self._explore(types)
-        if found.outputs is not None and found.certain_outputs is not None:
-            return Outcome(found.certain_outputs)
+        if (outputs := found.certain_outputs) is not None:
+            return Outcome(outputs)
         # Fake tensors are neither complete nor always right, so small real ones have the last word.
         if (outputs := self._on_dummies(types)) is not None:
             return Outcome(outputs)
         return Outcome(failure=found.proven_failure)
 
+    def outcome_at_any_floats(self, types: Sequence[VarType]) -> Outcome:
+        """Has outputs only if they are the same whatever floats the attributes hold."""
+        if any(_lacks(each, "dtype") or _lacks(each, "shape") for each in types):
+            return Outcome()
+        found = Explorer(self.step, self.infer_block, self.deadline, Call.results_at_any_floats)._explore(types)
+        outputs = found.certain_outputs or ()
+        is_same = found.is_whole and not (found.failure or found.was_sampled) and all(each.is_exact for each in outputs)
+        return Outcome(outputs if is_same else ())
+
     def _with_blocks(self, types: Sequence[VarType]) -> Outcome:
         found = self._explore(types, sealed=True)
         if found.failure or not found.is_whole:
             found = self._explore(types)
-        if found.is_too_long:
-            found = self._explore([without_sizes(each, LONGEST_LOOP) for each in types])
+        outputs = found.certain_outputs
+        # A long loop is followed as one of unknown length. What it runs over is most often a last input's first axis.
+        for long in list(
+            dict.fromkeys(size for each in types[::-1] for size in each.shape or () if size > LONGEST_LOOP)
+        ):
+            if not found.is_too_long:
+                break
+            shapes = [each.shape and tuple(_LONG if size == long else size for size in each.shape) for each in types]
+            found = self._explore(
+                [replace(each, shape=shape, entries=None) for each, shape in zip(types, shapes, strict=True)]
+            )
+            restore = functools.partial(lambda long, size: long if size == _LONG else size, long)
+            outputs = [renamed(each, restore) for each in found.certain_outputs or ()]
         faults = [fault for each in found.block_faults.values() for fault in each]
         if found.outputs is None:
             for name, body in self.step.bodies.items():
                 if not any(name == called for called, _ in found.block_faults):
                     faults += self.infer_block(name, (UNKNOWN,) * len(body.inputs)).faults
-        return Outcome(found.certain_outputs or (), found.proven_failure, list(dict.fromkeys(faults)))
+        return Outcome(outputs or (), found.proven_failure, list(dict.fromkeys(faults)))
 
     def _at_any_rank(self, types: Sequence[VarType], count: int) -> Outcome:
         """Tries each rank, until a higher one could tell nothing new."""
         highest = max(USUAL_RANK, *(len(each.shape or ()) + 1 for each in types))
-        joined, failures = _Findings(), list[_Findings]()
+        joined, failures = Findings(), list[Findings]()
         for rank in range(max(highest, HIGHEST_RANK) + 1):
             had_outputs, found = joined.outputs is not None, self._explore(types, rank=rank)
             if (outputs := found.certain_outputs) is not None:
@@ -114,8 +108,8 @@ class Explorer:
             return Outcome(failure=max(failures, key=lambda each: each.progress).failure if is_proven else None)
         return Outcome(outputs if is_proven and joined.outputs else list(map(_without_rank, outputs)))
 
-    def _explore(self, types: Sequence[VarType], *, rank: int = 0, sealed: bool = False) -> _Findings:
-        found, scripts, paths, calls = _Findings(), deque[list[int]]([[]]), 0, 0
+    def _explore(self, types: Sequence[VarType], *, rank: int = 0, sealed: bool = False) -> Findings:
+        found, scripts, paths, calls = Findings(), deque[list[int]]([[]]), 0, 0
         while scripts and paths < MOST_PATHS and calls < MOST_CALLS and time.monotonic() < self.deadline:
             path = Path(scripts[0], LONGEST_LOOP if self.step.bodies else LARGE_SIZE, self.deadline)
             try:
@@ -126,12 +120,13 @@ class Explorer:
             scripts.popleft()
             scripts += path.others()
             paths, calls = paths + 1, calls + path.calls
-            if sealed and found.failure:
+            has_too_many = len(found.successes) > 1 and paths + len(scripts) > MOST_PATHS
+            if has_too_many or found.is_too_long or (sealed and found.failure):
                 break
-        found.is_whole &= not scripts
+        found.is_whole &= not scripts and time.monotonic() < self.deadline
         return found
 
-    def _follow(self, types: Sequence[VarType], values: StandIns, found: _Findings, *, sealed: bool) -> None:
+    def _follow(self, types: Sequence[VarType], values: StandIns, found: Findings, *, sealed: bool) -> None:
         path, call = values.path, Call(self.step, types, values, self.known)
         fed = [each for feed, each in zip(self.step.feeds, types, strict=True) if not feed.slot.value_types]
         # An array of unknown length must be long enough for a constant index.
@@ -142,13 +137,14 @@ class Explorer:
             call.feed(sealed=sealed)
             values.is_guess |= bool(self.step.bodies) and any(_lacks(each, "shape") for each in types)
             with contextlib.nullcontext() if sealed else path.faking():
-                found.add(self.ask(call))
+                found.add(self.ask(call), path.pinned())
             found.rounds.add(path.round)
         except Impossible:
             pass
         except TooLong:
             # A loop over a long sample is like one over a short one.
-            found.is_whole, found.is_too_long = found.is_whole and path.round is not None, path.round is None
+            found.is_too_long |= path.round is None
+            found.is_whole &= path.round is not None
         except Unseen:
             found.is_whole = False
         except Exception as error:
@@ -160,15 +156,11 @@ class Explorer:
             if (progress := (path.calls, len(path.choices))) > found.progress:
                 found.failure, found.progress = call.failure(error), progress
         found.was_sampled |= path.round is not None
-        # A fault in a block counts if every path that makes this call meets it.
-        for key, faults in call.block_faults.items():
-            places = {(fault.block, fault.op, fault.variable) for fault in faults}
-            earlier = found.block_faults.get(key, faults)
-            found.block_faults[key] = [each for each in earlier if (each.block, each.op, each.variable) in places]
+        found.add_block_faults(call.block_faults)
 
     def _on_dummies(self, types: Sequence[VarType]) -> list[VarType] | None:
         """Only kinds, dtypes and ranks are taken from these calls, since data may decide the sizes."""
-        found, successes = _Findings(), 0
+        found, successes = Findings(), 0
         own_sizes = [size for each in types for size in each.shape or () if size > 2]
         is_open = not all(renamed(each, lambda _: -1).is_exact for each in types)
         for size in list(dict.fromkeys([1, 2, *own_sizes]))[: 6 if is_open else 1]:

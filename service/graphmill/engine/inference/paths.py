@@ -17,15 +17,16 @@ import sympy
 import torch
 from torch import Tensor
 from torch._dispatch.python import enable_python_dispatcher
-from torch._subclasses.fake_tensor import FakeTensorMode
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.fx.experimental import symbolic_shapes
 
 from graphmill.engine.inference.vartypes import MOST_ENTRIES
-from graphmill.engine.symbolic import faking, formula_of, recurrent_ops_whole
+from graphmill.engine.interpreter import HOST
+from graphmill.engine.symbolic import faking, formula_of, recurrent_ops_whole, untraced
 from graphmill.ops.checks import deferring_faults, expect
 from graphmill.program.descs import UNKNOWN_SIZE
 
-MOST_CALLS = 3000  # of torch's ops and of blocks, on one path
+MOST_CALLS = 2000  # of torch's ops, on one path
 MOST_SAMPLED_CALLS = 200  # after it took the largest samples
 MOST_VALUES_TRIED = 16  # of a number with a narrow range, such as an axis
 SAMPLE_ROUNDS = 5
@@ -93,6 +94,9 @@ class Path:
     def number(self) -> int:
         return cast(int, self.mode.sizes.create_unbacked_symint())
 
+    def real_number(self) -> float:
+        return cast(float, self.mode.sizes.create_unbacked_symfloat())
+
     def size(self, size: int) -> int:
         if size >= 0:
             return size
@@ -114,12 +118,18 @@ class Path:
         names = [name for name, symbol in self.named.items() if formula_of(symbol) == formula]
         return names[0] if len(names) == 1 else UNKNOWN_SIZE
 
-    def tensor(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
-        with self.mode:
-            return torch.empty(shape, dtype=dtype)
+    def pinned(self) -> dict[int, int]:
+        """The named sizes that have one value on this path."""
+        return {name: size for name, symbol in self.named.items() if (size := self.name_of(symbol)) >= 0}
 
-    def constant(self, real: Tensor) -> Tensor:
-        return self.mode.fake_tensor_converter.from_real_tensor(self.mode, real, make_constant=True)
+    def tensor(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+        with untraced(), torch._C._DisableFuncTorch():
+            return FakeTensor(self.mode, torch.empty(shape, dtype=dtype, device="meta"), HOST)
+
+    def constant(self, entries: Sequence[Any], shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+        with untraced(), torch._C._DisableFuncTorch():
+            real = torch.tensor(entries, dtype=dtype).reshape(shape)
+            return self.mode.fake_tensor_converter.from_real_tensor(self.mode, real, make_constant=True)
 
     @contextlib.contextmanager
     def faking(self) -> Iterator[None]:
@@ -139,6 +149,13 @@ class _Sizes(symbolic_shapes.ShapeEnv):
             except symbolic_shapes.GuardOnDataDependentSymNode:
                 self.answers[formula] = self._answer(formula)
         return self.answers[formula]
+
+    def guard_or_defer_runtime_assert(self, fact: Any, *args: Any, **kwargs: Any) -> bool:
+        if isinstance(fact, sympy.Eq) and fact.lhs.is_integer and fact.rhs.is_integer:
+            constant, rest = (fact.lhs - fact.rhs).as_coeff_Add()
+            if rest != 0 and constant % rest.primitive()[0]:
+                return False  # as in 3 * n == 8
+        return super().guard_or_defer_runtime_assert(fact, *args, **kwargs)
 
     def _make_data_dependent_error(self, formula: sympy.Basic, *args: Any, **kwargs: Any) -> Any:
         return symbolic_shapes.GuardOnDataDependentSymNode(formula)  # torch's own message is slow to make
@@ -178,11 +195,12 @@ class _Mode(FakeTensorMode):
         super().__init__(
             shape_env=self.sizes, allow_non_fake_inputs=True, allow_fallback_kernels=False, static_shapes=True
         )
+        self.cache_enabled = False  # it would serve one path only
 
     def dispatch(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func.namespace != "prim":
             self.path.count_call()
-        if func.overloadpacket is aten.squeeze:
+        if func.overloadpacket in (aten.squeeze, aten.squeeze_copy):
             shape, axes = args[0].shape, args[1] if len(args) > 1 else range(args[0].ndim)
             for axis in [axes] if isinstance(axes, int) else axes:
                 bool(shape and shape[axis] == 1)  # torch would take an unknown size to be another

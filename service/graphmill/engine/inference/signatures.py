@@ -1,5 +1,7 @@
 """An upload's signature: what it declares, and what inference adds."""
 
+import contextlib
+import time
 from collections import Counter
 from typing import Any
 
@@ -9,16 +11,19 @@ from graphmill.engine.binding import bind, bind_noting
 from graphmill.engine.bound import BoundProgram
 from graphmill.engine.faults import Faults
 from graphmill.engine.inference.declarations import check_state
-from graphmill.engine.inference.vartypes import UNKNOWN, VarType, declared_type
+from graphmill.engine.inference.vartypes import UNKNOWN, VarType, declared_type, without_sizes
+from graphmill.engine.interpreter import Interpreter
 from graphmill.ops.values import TORCH_DTYPES, dtype_name
 from graphmill.program.descs import Model, Program, VarDesc
+from graphmill.program.errors import GraphmillError
 from graphmill.program.faults import Place
 from graphmill.program.kinds import ANY_TENSOR, OPTIONAL, SEQUENCE, element_of
 from graphmill.program.parts import with_wire_parts
 from graphmill.program.signature import Signature, TensorSpec
 from graphmill_client.wire.datatypes import BY_NAME
 
-MOST_SECONDS = 60
+TRIAL_SIZES = (2, 1, 240)
+MOST_SECONDS = 120
 MOST_OPTIONAL_SECONDS = 3  # for a file of another framework, where only shapes are to be gained
 
 
@@ -37,6 +42,12 @@ def check_model(model: Model, weights: dict[str, Any], *, in_process: bool = Fal
     faults.raise_any()
     if types:
         found = [types[register] for register in bound.main.outputs]
+        is_lost = any(
+            not var.dtype and each.element.dtype is None and each.kind != "absent"
+            for var, each in zip(outputs, found, strict=True)
+        )
+        if is_lost and not is_written and has_ranks:
+            found = [each if each.dtype else tried for each, tried in zip(found, _tried(bound), strict=True)]
         outputs = [_completed(var, each, model, faults) for var, each in zip(outputs, found, strict=True)]
         main, *others = program.blocks
         variables = {var.name: var for var in (*main.vars, *outputs)}
@@ -89,6 +100,18 @@ def _infer(model: Model, bound: BoundProgram, faults: Faults, *, is_typed: bool)
         attempts.append(found)
     faults.found += attempts[0]
     return [UNKNOWN] * len(bound.names)
+
+
+def _tried(bound: BoundProgram) -> list[VarType]:
+    """The last resort for a file that cannot be told to declare its outputs: what one run gives."""
+    from graphmill.engine.inference.standins import Dummies, Unseen, type_of
+
+    for size in TRIAL_SIZES:
+        with contextlib.suppress(GraphmillError, Unseen):
+            inputs = list(map(Dummies(size, 1).value, input_types(bound.program)))
+            outputs = Interpreter(bound).run(inputs, time.monotonic() + MOST_OPTIONAL_SECONDS)
+            return [without_sizes(type_of(each)) for each in outputs]
+    return [UNKNOWN] * len(bound.main.outputs)
 
 
 def _completed(var: VarDesc, found: VarType, model: Model, faults: Faults) -> VarDesc:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from graphmill.engine.inference.paths import Interruption, Path, is_known_size
 from graphmill.engine.inference.vartypes import ABSENT, MOST_ENTRIES, UNKNOWN, Entry, Size, VarType, array_of
+from graphmill.engine.symbolic import is_symbolic, untraced
 from graphmill.ops.values import NARROW_DTYPES, TORCH_DTYPES, Ragged, Sparse, Value, dtype_name
 from graphmill.program.descs import UNKNOWN_SIZE
 
@@ -90,8 +91,7 @@ class StandIns:
         return self.path.tensor(shape, TORCH_DTYPES.get(dtype, torch.int64))
 
     def constant(self, given: VarType) -> Tensor:
-        with torch.utils._python_dispatch._disable_current_modes():
-            return self.path.constant(constant_of(given))
+        return self.path.constant(given.entries or (), given.shape or (), TORCH_DTYPES[given.dtype or ""])
 
     def offsets(self, count: int, total: int) -> Tensor:
         return self.tensor([count + 1], "int64")
@@ -112,7 +112,7 @@ class StandIns:
         return self.path.number() if "int" in dtype else self.path.sample_float()
 
     def entry_of(self, number: int) -> Entry:
-        if not isinstance(number, torch.SymInt) or torch.fx.experimental.symbolic_shapes.is_concrete_int(number):
+        if not is_symbolic(number):
             return int(number)
         return Size(self.path.name_of(number)) if is_known_size(number) else None
 
@@ -150,7 +150,7 @@ class StandIns:
             return None
         if value.dtype in NARROW_DTYPES or value.is_complex():
             return None
-        with torch.utils._python_dispatch._disable_current_modes():
+        with untraced():
             return tuple(value.flatten().tolist())
 
     def _keep(self, value: Any, given: VarType) -> Any:

@@ -166,15 +166,11 @@ def without_entries(given: VarType) -> VarType:
     return replace(given, entries=None, items=tuple(map(without_entries, given.items)))
 
 
-def without_sizes(given: VarType, above: int = -1) -> VarType:
-    """Forgets its entries, and its sizes `above` a bound."""
-
-    def sizes(old: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(UNKNOWN_SIZE if size > above or above < 0 else size for size in old)
-
+def without_sizes(given: VarType) -> VarType:
     if given.kind == "array":
-        return open_array(without_sizes(given.element, above)) if given.items else open_array(UNKNOWN)
-    return VarType(given.kind, given.dtype, given.shape and sizes(given.shape), None, sizes(given.counts))
+        return open_array(without_sizes(given.element))
+    shape = given.shape and (UNKNOWN_SIZE,) * len(given.shape)
+    return VarType(given.kind, given.dtype, shape, None, (UNKNOWN_SIZE,) * len(given.counts))
 
 
 class Renaming:
