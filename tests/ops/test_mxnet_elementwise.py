@@ -31,7 +31,7 @@ CASES = [
     *each_of("exp round gamma erf", numbers(5, dtype="f8")),
     *each_of("exp round sigmoid cbrt", numbers(5, dtype="f2")),
     *each_of("_npi_logical_not _npi_bitwise_not _np_copy", BOOLS),
-    *each_of("_copy BlockGrad", X),
+    *each_of("_copy BlockGrad make_loss", X),
     row("_identity_with_attr_like_rhs", X, Y),
     *[row("Cast", [0.0, 0.9, 1.5, 100.25], dtype=name) for name in ("int32", "uint8", "float16", "float64", "bool")],
     row("clip", EDGES, a_min=-1, a_max=1.25),

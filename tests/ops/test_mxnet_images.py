@@ -19,6 +19,8 @@ CASES = [
     *[row("_image_resize", BYTES, size=size, interp=how) for how in range(5) for size in SIZES],
     row("_image_resize", BATCH, size=5),
     row("_image_resize", BYTES, size=4, keep_ratio=True),
+    *[row("_cvcopyMakeBorder", BYTES[:3, :3], top=1, bot=2, left=0, right=2, type=each, value=7) for each in range(5)],
+    row("_cvcopyMakeBorder", SMALL, top=1, bot=0, left=1, right=0, values=(1.5, 2, 3, 4)),
     row("_cvimresize", BYTES, w=5, h=3),
     *each_of("_image_flip_left_right _image_flip_top_bottom", BYTES),
     *[row("_image_adjust_lighting", each, alpha=(1, -0.5, 2)) for each in (BYTES, SMALL)],

@@ -1,7 +1,7 @@
 """Gluon's image transforms. An image is (height, width, channels), or a batch of them, until `to_tensor`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -9,6 +9,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 from graphmill.ops.mxnet.declaring import Positive, Size, op, variant
 from graphmill.ops.mxnet.opencv import Interpolation, resized
+from graphmill.ops.mxnet.slicing import Border, padded
 from graphmill.ops.widening import Kernel, cast
 
 _LUMA = (0.299, 0.587, 0.114)
@@ -64,6 +65,33 @@ def resize(data: Tensor, *, size: list[Positive], keep_ratio: bool = False, inte
 @op("_cvimresize _npi_cvimresize")
 def cv_resize(data: Tensor, *, w: Positive, h: Positive, interp: Interpolation = 1) -> Tensor:
     return resized(_images(data), h, w, interp)
+
+
+_BORDERS: tuple[Border, ...] = ("constant", "edge", "symmetric", "wrap", "reflect")
+
+
+@op("_cvcopyMakeBorder")
+def add_border(
+    data: Tensor,
+    *,
+    top: Size,
+    bot: Size,
+    left: Size,
+    right: Size,
+    type: Literal[0, 1, 2, 3, 4] = 0,
+    value: float = 0.0,
+    values: list[float] | None = None,
+) -> Tensor:
+    """A border that is constant, or repeats, mirrors, wraps or reflects the image. `values` has one per channel."""
+    expect(data.ndim == 3, "an image", list(data.shape), data)
+    before, after = [top, left, 0], [bot, right, 0]
+    if type != 0:
+        return padded(data, before, after, _BORDERS[type])
+    colour = torch.tensor([*(values or [value] * 3), 0][: data.shape[2]], dtype=torch.float64, device=data.device)
+    colour = colour if data.is_floating_point() else colour.round()
+    colour = cast(colour.clamp(0, 255) if data.dtype == torch.uint8 else colour, data.dtype)
+    is_inside = padded(torch.ones_like(data, dtype=torch.bool), before, after, "constant")
+    return torch.where(is_inside, padded(data, before, after, "constant"), colour)
 
 
 def _flip(axis: int, data: Tensor) -> Tensor:

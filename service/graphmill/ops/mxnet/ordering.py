@@ -52,7 +52,15 @@ def argsort(
     return cast(_sorted(data, axis, is_ascend)[1], dtype)
 
 
-@op("topk _npx_topk", outputs=TWO_OUTPUTS, when={"output1": {"ret_typ": ("both",)}})
+@op(
+    "topk _npx_topk",
+    outputs=("output", *TWO_OUTPUTS),
+    when={
+        "output": {"ret_typ": ("indices", "mask")},
+        "output0": {"ret_typ": ("value", "both")},
+        "output1": {"ret_typ": ("both",)},
+    },
+)
 def topk(
     data: Tensor,
     *,

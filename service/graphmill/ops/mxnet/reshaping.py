@@ -1,5 +1,6 @@
 """Ops that give the same elements another shape. MXNet's shapes hold codes that refer to the input's sizes."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Literal
@@ -18,18 +19,17 @@ _SIZES_READ = {"copy": 1, "skip": 1, "split": 1, "merge": 2}
 
 def _reshaped(x: Tensor, shape: Sequence[int], codes: dict[int, str], reverse: bool = False) -> Tensor:
     direction = -1 if reverse else 1
-    old, wanted, new = list(x.shape)[::direction], list(shape)[::direction], list[int]()
-    while wanted:
-        meaning = codes.get(size := wanted.pop(0), "size")
+    old, wanted, new = list(x.shape)[::direction], iter(shape[::direction]), list[int]()
+    for size in wanted:
+        meaning = codes.get(size, "size")
         count = len(old) if meaning == "rest" else _SIZES_READ.get(meaning, 1)
         read, old = old[:count], old[count:]
-        expect(meaning == "size" or len(read) == count, f"enough axes for the shape {list(shape)}", list(x.shape), x)
+        expect(meaning == "size" or len(read) == count, "enough axes for the codes in the shape", list(x.shape), x)
         if meaning == "size":
-            expect(size >= -1, "sizes or known codes in the shape", list(shape))
+            expect(size >= -1, "sizes or known codes in the shape", size)
             new.append(size)
         elif meaning == "split":
-            new += _split(read[0], wanted[:2])
-            del wanted[:2]
+            new += _split(read[0], list(itertools.islice(wanted, 2)))
         elif meaning == "skip":
             expect(read[0] == 1, "size 1 on the axis that -3 skips", list(x.shape), x)
         else:

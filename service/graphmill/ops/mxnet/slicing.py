@@ -11,6 +11,7 @@ from graphmill.ops.mxnet.conversions import number_in, scalar_like, truncated
 from graphmill.ops.mxnet.declaring import Size, op, variant
 from graphmill.ops.widening import cast, common_dtype
 
+type Border = Literal["constant", "edge", "reflect", "symmetric", "wrap", "maximum", "minimum"]
 type _Forward = tuple[int | None, int | None, int]
 
 
@@ -168,7 +169,7 @@ def pad(
     data: Tensor,
     *,
     pad_width: list[list[Size] | Size],
-    mode: Literal["constant", "edge", "reflect", "symmetric", "maximum", "minimum"] = "constant",
+    mode: Border = "constant",
     constant_value: float = 0.0,
     reflect_type: Literal["even"] = "even",
 ) -> Tensor:
@@ -177,9 +178,12 @@ def pad(
     rows = rows if any(isinstance(each, list) for each in pad_width) else [[width for [width] in rows]]
     rows = rows * data.ndim if len(rows) == 1 else rows
     expect(len(rows) == data.ndim and all(len(row) in (1, 2) for row in rows), "two widths per axis", pad_width)
-    before, after = [row[0] for row in rows], [row[-1] for row in rows]
-    if mode in ("constant", "edge", "reflect"):
-        return padding.pad(data, before, after, number_in(data.dtype, constant_value), mode=mode)
+    return padded(data, [row[0] for row in rows], [row[-1] for row in rows], mode, constant_value)
+
+
+def padded(data: Tensor, before: list[int], after: list[int], mode: Border, value: float = 0.0) -> Tensor:
+    if mode in ("constant", "edge", "reflect", "wrap"):
+        return padding.pad(data, before, after, number_in(data.dtype, value), mode=mode)
     for axis, (size, first, last) in enumerate(zip(data.shape, before, after, strict=True)):
         expect(size > 0, f"elements to pad axis {axis} with", "none", data)
         index = torch.arange(-first, size + last, device=data.device)

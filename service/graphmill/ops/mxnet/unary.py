@@ -104,6 +104,7 @@ for _name, _apply, _kernel in _OTHERS:
 
 
 @op("_copy identity", moves=("data",))
+@op("make_loss _sparse_make_loss", outputs=("loss",))
 def copy(data: Tensor) -> Tensor:
     return data
 
