@@ -22,8 +22,10 @@ FAMILIES = {
 ALL_ROWS = [case for cases in FAMILIES.values() for case in cases]
 FIRST_ROWS = list({case.op: case for case in reversed(ALL_ROWS) if case.op.startswith("onnx.")}.values())
 HONEST_REASONS = "depends on the request's data|strings|random numbers|not a numeric tensor|onnx.Unique|gradients"
-# AOTInductor's C interface lacks determinants, complex numbers and our seeded noise, so their plans stay optimized.
-NOT_COMPILED = re.compile("(linalg_)?det|complex|fft_.*|seeded_noise")
+# AOTInductor's C interface lacks factorizations, complex numbers and our seeded noise, so their plans stay optimized.
+NOT_COMPILED = re.compile(
+    "(linalg_)?(slog)?det|linalg_(lu_.*|inv_ex|qr|eigh?|svd|solve_triangular|cholesky_ex|matrix_norm)|complex|fft_.*|seeded_noise"
+)
 
 
 def can_travel(case):
@@ -85,7 +87,9 @@ def check_row(case, folder, device):
 
 def test_every_op_has_a_row():
     covered = {op.type for case in ALL_ROWS for block in case.model().program.blocks for op in block.ops}
-    assert set(registry()) - covered == {"model"}  # it needs a stored model, and tests/runtime/test_composition.py has one
+    assert set(registry()) - covered == {
+        "model"
+    }  # it needs a stored model, and tests/runtime/test_composition.py has one
 
 
 @pytest.mark.parametrize("case", FIRST_ROWS[::3], ids=str)
