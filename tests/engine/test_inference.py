@@ -60,6 +60,7 @@ PROGRAMS = {
     "unique": ("y = onnx.Unique(x)", [var("x", [6])], tensor([-1])),
     "strings that move": ("y = transpose(s)", [var("s", [-1, 2], "string")], tensor([2, -1], "string")),
     "strings that are read": ("y = onnx.StringSplit(s)", [var("s", [2], "string")], tensor([-1, -1], "string")),
+    "strings that are compared": ("y = onnx.Equal(s, s)", [var("s", [2], "string")], tensor([-1], "bool")),
     "rows that stay ragged": ("y = sequence_softmax(words)", [WORDS], tensor([-1, 4], kind="ragged", levels=1)),
     "pooled sequences": ("y = sequence_pool(words)", [WORDS], tensor([-1, 4])),
     "a pooled level": ("y = sequence_pool(words)", [WORDS | {"levels": 3}], tensor([-1, 4], kind="ragged", levels=2)),
@@ -231,7 +232,6 @@ def doubling(levels, innermost):
 @pytest.mark.parametrize(
     ("innermost", "x", "expected"),
     [
-        ("relu(a)", X, tensor([-1, 3])),
         ("add(a, 1)", var("x", [], "int64", data=0), tensor([], "int64")),
         ("concat(a, [1.0])", var("x", [1]), tensor([-1])),
     ],
@@ -239,6 +239,10 @@ def doubling(levels, innermost):
 def test_blocks_that_call_each_other_twice_take_no_exponential_time(innermost, x, expected):
     reply = graphmill.check(written(doubling(30, innermost), [x]))
     assert (reply["vars"]["y"], "timed_out" in reply) == (expected, False)
+
+
+def test_blocks_may_nest_as_deep_as_binding_allows():
+    assert graphmill.check(written(doubling(64, "relu(a)"), [X]))["vars"]["y"] == tensor([-1, 3])
 
 
 def test_a_check_ends_when_its_time_is_up():

@@ -4,6 +4,7 @@ import re
 
 import msgspec
 
+MOST_CHARACTERS = 2000  # of a text that many faults may repeat
 _CONTRAST = re.compile(r"expected (.+?),? (?:but )?got (.+)", re.IGNORECASE)
 
 
@@ -36,8 +37,9 @@ class Place(msgspec.Struct, frozen=True):
 
     def fault(self, text: str, variable: str = "", expected: str = "", got: str = "", suggestion: str = "") -> Fault:
         """By default, `expected` and `got` are read from the text."""
-        if not expected and (contrast := _CONTRAST.search(text[:2000])):
+        if not expected and (contrast := _CONTRAST.search(text[:MOST_CHARACTERS])):
             expected, got = contrast.groups()
-        message = f"block {self.block}: " * bool(self.name) + f"{self}: {text}"
+        short = Place(self.block, self.op, self.type[:MOST_CHARACTERS], self.name[:MOST_CHARACTERS])
+        message = f"block {self.block}: " * bool(self.name) + f"{short}: {text[:MOST_CHARACTERS]}"
         message += f" (did you mean {suggestion!r}?)" * bool(suggestion)
-        return Fault(message, self.block, self.op, self.type, self.name, variable, expected, got, suggestion)
+        return Fault(message, self.block, self.op, short.type, short.name, variable, expected, got, suggestion)

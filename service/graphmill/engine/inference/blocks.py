@@ -1,6 +1,7 @@
 """Infers a block step by step. What is found for an op or a block serves each later use on the same types."""
 
 import itertools
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -31,6 +32,7 @@ from graphmill.program.faults import Fault, Place
 
 # A block that is called on ever new types learns less of them, so that nested calls cannot take exponential time.
 MOST_USES_WITH_ENTRIES, MOST_USES_WITH_SIZES = 16, 256
+FRAMES_NEEDED = 2000  # by blocks that nest as deep as they may
 
 _encode = msgspec.msgpack.encode
 
@@ -63,6 +65,7 @@ class Inference:
 
     def run(self, inputs: Sequence[VarType]) -> list[Fault]:
         """Infers the first block, and then the named blocks that it does not use."""
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), FRAMES_NEEDED))
         faults = list(self._steps(self.bound.main, inputs).faults)
         for block in self.bound.named:
             if not self._uses[id(block)]:

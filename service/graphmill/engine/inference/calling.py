@@ -72,15 +72,13 @@ class Call(Run):
             elif sealed:
                 self.registers.append(values.sealed(given))
             else:
-                codes = not step.bodies and (step.op.gives_sizes or feed.slot.name in step.op.moves)
+                codes = bool(step.bodies) or step.op.gives_sizes or feed.slot.name in step.op.moves
                 self.registers.append(values.value(given, codes=codes))
         self.registers += [None] * len(step.outputs)
 
     def results(self) -> list[VarType]:
         self.step(self.own)
-        found = list(map(self.values.type_of, self.registers[len(self.types) :]))
-        moved = [self.types[feed.register] for feed in self.own.feeds if feed.slot.name in self.own.op.moves]
-        return list(map(_as_strings, found)) if any(each.element.dtype == "string" for each in moved) else found
+        return list(map(self.values.type_of, self.registers[len(self.types) :]))
 
     def results_at_any_floats(self) -> list[VarType]:
         """With a symbol in place of each attribute that is a float."""
@@ -130,7 +128,7 @@ class Call(Run):
 
     def failure(self, error: Exception) -> Failure:
         reason = _SYMBOL.sub("-1", str(error).partition("\n")[0][:500]) or type(error).__name__
-        reason = re.sub(r"torch\.Size\((\[.*?\])\)", r"\1", reason).replace("torch.", "")
+        reason = re.sub(r"torch\.Size\((\[.*?\])\)", r"\1", reason).replace("torch.", "").replace("complex32", "string")
         if (blamed := error.value if isinstance(error, Mismatch) else None) is not None:
             for at, value in enumerate(self.registers[: len(self.types)]):
                 if value is blamed or (isinstance(value, Ragged) and value.values is blamed):
@@ -179,7 +177,10 @@ class _Block(Body):
         call.block_faults[self._name, self._calls] = outcome.faults
         if call.is_sealed:
             return list(map(values.sealed, outcome.outputs))
-        return [values.sealed(each) if each.element.shape is None else values.value(each) for each in outcome.outputs]
+        return [
+            values.sealed(each) if each.element.shape is None else values.value(each, codes=True)
+            for each in outcome.outputs
+        ]
 
 
 def refusal(step: Step, types: Sequence[VarType]) -> Failure | None:
@@ -192,8 +193,3 @@ def refusal(step: Step, types: Sequence[VarType]) -> Failure | None:
         if slot.value_types and given.dtype == "string" and not (slot.takes_strings or slot.name in step.op.moves):
             return Failure("expected numbers, got strings", at)
     return None
-
-
-def _as_strings(given: VarType) -> VarType:
-    items = tuple(map(_as_strings, given.items))
-    return msgspec.structs.replace(given, dtype=given.dtype and "string", items=items)

@@ -8,8 +8,11 @@ The torch interfaces here are experimental, like those in `engine/symbolic.py`.
 
 import contextlib
 import functools
+import logging
 import math
+import threading
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
@@ -28,8 +31,14 @@ from graphmill.program.descs import UNKNOWN_SIZE
 
 MOST_CALLS = 2000  # of torch's ops, on one path
 MOST_SAMPLED_CALLS = 200  # after it took the largest samples
+MOST_CHOICES = 32
 MOST_VALUES_TRIED = 16  # of a number with a narrow range, such as an axis
 SAMPLE_ROUNDS = 5
+
+warnings.filterwarnings("ignore", "ComplexHalf support", UserWarning)  # such tensors stand for strings
+logging.getLogger("torch.fx.experimental.sym_node").setLevel(logging.ERROR)  # it warns of a path that divides by zero
+
+_ONE_AT_A_TIME = threading.RLock()  # faking sets flags of the whole process, and puts them back
 
 aten = torch.ops.aten
 # Their fake kernels take operands of any dtypes.
@@ -60,7 +69,8 @@ class Path:
         self.named: dict[int, Any] = {}  # the symbol of each named size
 
     def choose(self, options: int) -> int:
-        at = len(self.choices)
+        if (at := len(self.choices)) == MOST_CHOICES:
+            raise TooLong
         self.choices.append((self.script[at] if at < len(self.script) else 0, options))
         return self.choices[-1][0]
 
@@ -133,7 +143,7 @@ class Path:
 
     @contextlib.contextmanager
     def faking(self) -> Iterator[None]:
-        with faking(self.mode), recurrent_ops_whole(), enable_python_dispatcher(), deferring_faults([]):
+        with _ONE_AT_A_TIME, faking(self.mode), recurrent_ops_whole(), enable_python_dispatcher(), deferring_faults([]):
             yield
 
 

@@ -14,6 +14,7 @@ from graphmill.ops.values import NARROW_DTYPES, TORCH_DTYPES, Ragged, Sparse, Va
 from graphmill.program.descs import UNKNOWN_SIZE
 
 MOST_DUMMY_ELEMENTS = 1 << 20
+FAKE_STRINGS = torch.complex32  # a dtype that no variable has
 
 
 class Unseen(Interruption):
@@ -58,7 +59,7 @@ class StandIns:
         return None if given.kind == "absent" else self._keep(Sealed(), given)
 
     def value(self, given: VarType, *, codes: bool = False) -> Any:
-        """With `codes`, strings are numbers."""
+        """With `codes`, strings are tensors too, which serves an op that only moves them."""
         if given.kind == "absent":
             return None
         if given.kind == "array":
@@ -66,8 +67,10 @@ class StandIns:
             if given.counts[0] < 0:
                 items *= self.array_length + self.path.sample((1, 0, 2, 3, 5))
             return self._keep([self.value(each, codes=codes) for each in items], given)
-        if given.dtype is None or (given.dtype == "string" and not codes):
+        if given.dtype is None:
             return self.sealed(given)
+        if given.dtype == "string" and not codes:
+            raise Unseen
         shape = [self.size(each) for each in ((UNKNOWN_SIZE,) * self.rank if given.shape is None else given.shape)]
         counts, dtype = list(map(self.size, given.counts)), given.dtype
         if given.kind is None:
@@ -88,7 +91,7 @@ class StandIns:
         return self.path.size(size)
 
     def tensor(self, shape: list[int], dtype: str) -> Tensor:
-        return self.path.tensor(shape, TORCH_DTYPES.get(dtype, torch.int64))
+        return self.path.tensor(shape, TORCH_DTYPES.get(dtype, FAKE_STRINGS))
 
     def constant(self, given: VarType) -> Tensor:
         return self.path.constant(given.entries or (), given.shape or (), TORCH_DTYPES[given.dtype or ""])
@@ -138,7 +141,8 @@ class StandIns:
                 return VarType(kind, dtype_name(value.values), shape, None, counts)
             case Tensor() | np.ndarray():
                 shape, entries = tuple(map(name_of, value.shape)), self._entries(value)
-                return VarType(None if self.unsure_of_kinds else "tensor", dtype_name(value), shape, entries)
+                dtype = "string" if value.dtype is FAKE_STRINGS else dtype_name(value)
+                return VarType(None if self.unsure_of_kinds else "tensor", dtype, shape, entries)
         return UNKNOWN
 
     def _entries(self, value: Any) -> tuple[Entry, ...] | None:
