@@ -77,7 +77,7 @@ REFUSALS = [
     (b"", "'upload' is empty"),
     (
         "Entry not found",
-        "expected an ONNX file, a .pt2 file or a program.*got 'upload', which starts with b'Entry not found'",
+        "expected an ONNX file, a .pt2 file, .* or a program.*got 'upload', which starts with b'Entry not found'",
     ),
     ({"model.onnx": POINTER, "config.json": "{}"}, "'model.onnx' is a Git LFS pointer"),
     ({"model.onnx": MODEL, "w.bin": POINTER}, "'data/w.bin', which has 72 bytes and is a Git LFS pointer"),

@@ -9,6 +9,7 @@ import dataclasses
 import functools
 import hashlib
 import importlib
+import itertools
 import json
 import lzma
 import os
@@ -55,10 +56,11 @@ class Row:
     """One node. An input is a shape (seeded float32), a list (float32), an array, or a `Const` or `Stored` of one.
 
     `numpy` turns on NumPy semantics, as an op of that family does by itself. A random op is compared by its moments
-    along the axis `draws`, or over several `runs`.
+    along the axis `draws`, or over several `runs`. `mkldnn` asks those kernels, and not the plain ones.
     """
 
-    def __init__(self, op, inputs=(), attrs=None, *, numpy=None, draws=None, runs=1):
+    def __init__(self, op, inputs=(), attrs=None, *, numpy=None, draws=None, runs=1, mkldnn=False):
+        self.kernels = {"mkldnn": True} if mkldnn else {}
         self.name, self.op, self.inputs, self.runs = op, f"mxnet.{op}", list(inputs), runs
         self.attrs = {name: str(value) for name, value in (attrs or {}).items()}
         self.numpy = op.startswith("_np") if numpy is None else numpy
@@ -80,7 +82,7 @@ class Row:
     def job(self):
         storages = [each.storage if isinstance(each, Stored) else "default" for each in self.inputs]
         inputs = {name: [packed(array), at] for (name, array), at in zip(self.arrays.items(), storages, strict=True)}
-        return {"op": self.name, "inputs": inputs} | {
+        return {"op": self.name, "inputs": inputs, **self.kernels} | {
             key: vars(self)[key] for key in ("attrs", "numpy", "draws", "runs")
         }
 
@@ -157,14 +159,17 @@ def ask(python, jobs):
     with tempfile.TemporaryDirectory() as folder:
         asked, answered = Path(folder, "jobs"), Path(folder, "answers")
         while len(answers) < len(jobs):
-            asked.write_text("".join(json.dumps(job) + "\n" for job in jobs[len(answers) :]))
+            mkldnn, alike = next(itertools.groupby(jobs[len(answers) :], lambda job: "mkldnn" in job))
+            lines = [json.dumps(job) + "\n" for job in alike]
+            asked.write_text("".join(lines))
             answered.write_text("")
-            plain_kernels = {"MXNET_MKLDNN_ENABLED": "0", "MXNET_SUBGRAPH_BACKEND": "NONE"}
-            environment = os.environ | plain_kernels | {"MXNET_ENGINE_TYPE": "NaiveEngine", "PYTHONPATH": ""}
+            kernels, wanted = {"MXNET_MKLDNN_ENABLED": str(int(mkldnn))}, len(answers) + len(lines)
+            environment = os.environ | kernels | {"MXNET_SUBGRAPH_BACKEND": "NONE"}
+            environment |= {"MXNET_ENGINE_TYPE": "NaiveEngine", "PYTHONPATH": ""}
             command = [python, mxnet_oracle.__file__, asked, answered]
             done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
             answers += map(json.loads, answered.read_text().splitlines())
-            if len(answers) < len(jobs):
+            if len(answers) < wanted:
                 answers.append({"error": f"MXNet died: {done.stderr[-300:]}"})
     return answers
 

@@ -93,6 +93,6 @@ def _last_resort(files: dict[str, Path]) -> dict[str, str]:
         raise InvalidModel(f"the upload holds no model: {'; '.join(causes[:MOST_NAMES_SHOWN])}")
     start = f", which starts with {bytes(content_of(files[names[0]])[:24])!r}" if len(names) == 1 else ""
     raise InvalidModel(
-        "the upload holds no model: expected an ONNX file, a .pt2 file or a program in JSON or protobuf, bare or in a "
-        f"zip or tar archive, got {some_of(names) or 'no files'}{start}"
+        "the upload holds no model: expected an ONNX file, a .pt2 file, a Paddle or MXNet model, or a program in JSON "
+        f"or protobuf, bare or in a zip or tar archive, got {some_of(names) or 'no files'}{start}"
     )

@@ -20,11 +20,12 @@ _OUTPUT_NAMES = {
     **dict.fromkeys(("_npi_concatenate", "_npi_hstack", "_npi_dstack", "_npi_matmul", "CTCLoss"), ("out",)),
     **dict.fromkeys(
         (
-            *("Pooling", "Dropout", "LRN", "LeakyReLU", "L2Normalization", "ROIPooling", "Correlation"),
+            *("Pooling", "Dropout", "LRN", "L2Normalization", "ROIPooling", "Correlation"),
             *("GridGenerator", "BilinearSampler", "SpatialTransformer", "_contrib_DeformablePSROIPooling"),
         ),
         ("output",),
     ),
+    "LeakyReLU": ("output", "mask"),
     "RNN": ("output", "state_output", "statecell_output"),
     "make_loss": ("loss",),
     "_npi_std": ("std",),

@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from graphmill.formats.archives import is_packed
 from graphmill.formats.causes import cause_of
 from graphmill.formats.mxnet.blocks import program_of
 from graphmill.formats.mxnet.roles import (
@@ -93,5 +94,10 @@ def _why_missing(checkpoints: Checkpoints, sources: list[str], upload: Upload) -
         if any("." in key for key in arrays):
             return f"{found}, as Gluon's `save_parameters` names them: send both files that `net.export` writes"
         return f"{found}: send the .params file that was saved with it"
-    causes = (f" ({name!r} {cause})" for name, path in upload.files.items() if (cause := cause_of(content_of(path))))
+    contents = ((name, content_of(path)) for name, path in upload.files.items())
+    causes = (f" ({name!r} {cause})" for name, each in contents if (cause := cause_of(each) or _if_packed(each)))
     return f"and the upload holds no .params file: send the one that was saved with it{next(causes, '')}"
+
+
+def _if_packed(content: memoryview) -> str | None:
+    return "is an archive, which is opened only if the symbol file is in it too" if is_packed(content) else None

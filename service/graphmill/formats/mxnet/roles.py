@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from graphmill.program.descs import UNKNOWN_SIZE, VarDesc
-from graphmill_client.mxnet_files import Entry, Graph, Node, StoredArray
+from graphmill_client.mxnet_files import Entry, Graph, Node, SparseArray, StoredArray
 from graphmill_client.mxnet_files.arrays import DTYPES
 from graphmill_client.mxnet_files.graphs import depth_first
 from graphmill_client.mxnet_files.open_sizes import keeps_shape
@@ -84,6 +84,8 @@ def shape_faults(graph: Graph, stored: dict[str, StoredArray]) -> list[str]:
             variable = graph.nodes[user]
             if not variable.is_variable or (array := stored.get(variable.name)) is None:
                 continue
+            if isinstance(array, SparseArray) and len(shape) == 1:
+                continue  # a sparse bias is a column
             sizes = zip(shape, array.shape, strict=False)
             if len(shape) != len(array.shape) or any(0 < wanted != size for wanted, size in sizes):
                 wanted = ", ".join(str(size) if size > 0 else "any" for size in shape)
@@ -111,7 +113,7 @@ def _demands(node: Node, index: int, channels: int, *, is_numpy: bool) -> Iterat
     elif node.op == "Deconvolution" and _has_channels_first(node):
         shapes = [(channels, filters // groups, *kernel), (filters,)]
     elif node.op == "FullyConnected":
-        shapes = [(node.size("num_hidden", 0), 0)]
+        shapes = [(node.size("num_hidden", 0), 0), (node.size("num_hidden", 0),)]
     elif node.op == "Embedding":
         shapes = [(node.size("input_dim", 0), node.size("output_dim", 0))]
     elif node.op in _BATCH_NORMS:

@@ -60,10 +60,10 @@ def boolean_mask(data: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
 
 @op("_contrib_allclose")
 def allclose(a: Tensor, b: Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = True) -> Tensor:
-    """An int32 scalar: 1 if all elements are close, and otherwise 0."""
+    """A uint8 scalar: 1 if all elements are close, and otherwise 0."""
     expect_shape(b, *a.shape)
     is_close = (a == b) | ((a - b).abs() <= atol + rtol * b.abs())
-    return (is_close | (a.isnan() & b.isnan()) if equal_nan else is_close).all().int()
+    return (is_close | (a.isnan() & b.isnan()) if equal_nan else is_close).all().to(torch.uint8)
 
 
 @op("_contrib_quadratic")

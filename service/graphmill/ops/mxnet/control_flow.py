@@ -101,13 +101,6 @@ def cond(
     return tuple(else_branch(*_picked(data, else_input_locs)))
 
 
-@mxnet.op("_CachedOp")
-@mxnet.op("_CachedOpThreadSafe")
-def cached_op(*data: Tensor, subgraph: Body) -> tuple[Value, ...]:
-    """Runs a part of a graph that was set apart."""
-    return core.call(*data, body=subgraph)
-
-
 def _rotated(values: Sequence[Value], count: int) -> list[Value]:
     """MXNet has the states last, and the core ops have them first."""
     return [*values[count:], *values[:count]]

@@ -92,7 +92,11 @@ def activation(data: Tensor, *, act_type: ActivationType) -> Tensor:
 
 
 @mxnet.op(
-    "LeakyReLU", aliases=("_npx_leaky_relu",), when={"gamma": {"act_type": ("prelu",)}}, parameters=along_axis("gamma")
+    "LeakyReLU",
+    aliases=("_npx_leaky_relu",),
+    outputs=("output", "mask"),
+    when={"gamma": {"act_type": ("prelu",)}, "mask": {"act_type": ("rrelu",)}},
+    parameters=along_axis("gamma"),
 )
 def leaky_relu(
     data: Tensor,
@@ -102,16 +106,14 @@ def leaky_relu(
     slope: float = 0.25,
     lower_bound: float = 0.125,
     upper_bound: float = 0.334,
-) -> Tensor:
+) -> Tensor | tuple[Tensor, Tensor]:
     """`slope` is also the alpha of "elu". "prelu" has a slope for each index of axis 1, and "rrelu" its mean slope."""
     if gamma is not None:
-        leading = data.shape[: min(data.ndim, 2)]
-        slopes = gamma if gamma.ndim == data.ndim else gamma.reshape(*gamma.shape, *[1] * (data.ndim - len(leading)))
-        fits = slopes.ndim <= data.ndim and all(
-            size in (1, wanted) for size, wanted in zip(slopes.shape[::-1], data.shape[::-1], strict=False)
-        )
+        leading = data.shape[:2]
+        sizes = zip(gamma.shape[::-1], leading[::-1], strict=False)
+        fits = gamma.ndim <= len(leading) and all(size in (1, wanted) for size, wanted in sizes)
         expect(fits, "one slope, or one for each channel", list(gamma.shape), gamma)
-        return activations.prelu(data, slopes)
+        return activations.prelu(data, gamma[(..., *[None] * (data.ndim - 2))])
     match act_type:
         case "elu":
             return activations.elu(data, alpha=slope)
@@ -119,7 +121,10 @@ def leaky_relu(
             return F.selu(data)
         case "gelu":
             return activations.gelu(data)
-    return activations.leaky_relu(data, alpha=slope if act_type == "leaky" else (lower_bound + upper_bound) / 2)
+        case "rrelu":
+            mean = (lower_bound + upper_bound) / 2
+            return activations.leaky_relu(data, alpha=mean), torch.full_like(data, mean)
+    return activations.leaky_relu(data, alpha=slope)
 
 
 @mxnet.op("Dropout", aliases=("_npx_dropout",), random=True)

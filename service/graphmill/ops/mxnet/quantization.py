@@ -18,7 +18,7 @@ type OutType = Literal["auto", "int8", "uint8"]
 
 WITH_RANGE = ("output", "min_output", "max_output")
 _NUMBERED = ("output0", "output1", "output2")
-# How many steps lie between zero and the end of the range. Products and `requantize` count only whole ones.
+# How many steps lie between zero and the end of the range. Products, `quantize` and `requantize` count only whole ones.
 STEPS = {torch.int8: 127.5, torch.uint8: 255.5, torch.int32: 2.0**31}
 TINY = 1e-30  # stands in for a range of nothing but zeros
 
@@ -32,8 +32,9 @@ def real(values: Tensor, low: Tensor, high: Tensor) -> Tensor:
     return values.float() * (reach(low, high) / steps_of(values))
 
 
-def quantized(x: Tensor, low: Tensor, high: Tensor, dtype: torch.dtype) -> Quantized:
-    return to_quantized(x * (STEPS[dtype] / reach(low, high)), None, dtype), low.reshape(1), high.reshape(1)
+def quantized(x: Tensor, low: Tensor, high: Tensor, dtype: torch.dtype, *, whole_steps: bool = False) -> Quantized:
+    steps = math.floor(STEPS[dtype]) if whole_steps else STEPS[dtype]
+    return to_quantized(x * (steps / reach(low, high)), None, dtype), low.reshape(1), high.reshape(1)
 
 
 def range_of(x: Tensor, low: float | None, high: float | None) -> tuple[Tensor, Tensor]:
@@ -64,8 +65,8 @@ def quantize(
 ) -> Quantized:
     """Values beyond the range saturate."""
     if out_type == "int8":
-        return quantized(data, *centred(min_range, max_range), torch.int8)
-    return quantized(data, min_range, max_range, torch.uint8)
+        return quantized(data, *centred(min_range, max_range), torch.int8, whole_steps=True)
+    return quantized(data, min_range, max_range, torch.uint8, whole_steps=True)
 
 
 @mxnet.op("_contrib_quantize_v2", outputs=_NUMBERED)
@@ -81,8 +82,12 @@ def quantize_v2(
         if min_calib_range is None or max_calib_range is None:
             min_calib_range, max_calib_range = -steps_of(data) * data.dtype.is_signed, steps_of(data)
         return data, *range_of(data, min_calib_range, max_calib_range)
-    is_signed = _out_dtype(out_type, min_calib_range, max_calib_range).is_signed
-    return quantize(data, *range_of(data, min_calib_range, max_calib_range), out_type="int8" if is_signed else "uint8")
+    dtype, ends = (
+        _out_dtype(out_type, min_calib_range, max_calib_range),
+        range_of(data, min_calib_range, max_calib_range),
+    )
+    low, high = centred(*ends) if dtype.is_signed else ends
+    return quantized(data, low, high, dtype)
 
 
 @mxnet.op("_contrib_dequantize")
@@ -105,8 +110,7 @@ def requantize(
     """From int32 to 8 bits, with the calibrated range or else that of the data."""
     x, dtype = real(data, min_range, max_range), _out_dtype(out_type, min_calib_range, max_calib_range)
     low, high = centred(*range_of(x, min_calib_range, max_calib_range))
-    values = to_quantized(x * (math.floor(STEPS[dtype]) / high[0]), None, dtype)
-    return values, low if dtype.is_signed else torch.zeros_like(low), high
+    return quantized(x, low if dtype.is_signed else torch.zeros_like(low), high, dtype, whole_steps=True)
 
 
 @mxnet.op("_contrib_quantize_asym", outputs=("output", "scale", "shift"))

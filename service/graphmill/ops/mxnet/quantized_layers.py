@@ -251,6 +251,7 @@ def quantized_rnn(
     lstm_state_clip_max: float | None = None,
     lstm_state_clip_nan: bool = False,
     use_sequence_length: bool = False,
+    quantized: bool = True,
 ) -> tuple[Tensor, ...]:
     """An LSTM on what `quantize_asym` gives. Its weights and its outputs are floats."""
     expect(not use_sequence_length, "no 'use_sequence_length'", use_sequence_length)
