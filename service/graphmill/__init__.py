@@ -1,5 +1,6 @@
 """graphmill: a model server that takes computation graphs as data."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from graphmill_client import __version__
@@ -16,4 +17,6 @@ def __getattr__(name: str) -> Any:
         from graphmill import local
 
         return getattr(local, name)
+    if name == "functional":
+        return importlib.import_module("graphmill.functional")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -124,6 +124,17 @@ def read_onnx(proto):
         return read_upload({path.name: path}, Path(folder))
 
 
+def core_row(op, function, *inputs, outputs=1, **attrs):
+    """A row whose oracle is a function of its arrays. That works in float64 where they are float32."""
+
+    def rounded(*arrays):
+        result = function(*(each.astype("f8") if each is not None and each.dtype == "f4" else each for each in arrays))
+        results = map(np.asarray, result if isinstance(result, tuple) else (result,))
+        return tuple(each.astype("f4") if each.dtype == "f8" else each for each in results)
+
+    return Case(op, list(inputs), attrs, outputs=outputs, oracle=numpy(rounded))
+
+
 def bind_model(model):
     return bind(model.program, {name: from_numpy(array) for name, array in model.weights.items()})
 

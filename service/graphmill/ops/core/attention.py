@@ -7,18 +7,21 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphmill.ops.checks import expect
+from graphmill.ops.core.layers import linear
+from graphmill.ops.core.operands import expect_shape, setting
 from graphmill.ops.core.precision import at_least_float32
-from graphmill.ops.registry import core
+from graphmill.ops.core.windows import Count
+from graphmill.ops.registry import Arguments, core
 
 
-@core.op()
+@core.op(keeps_rows=("query", "key", "value"))
 def attention(
     query: Tensor,
     key: Tensor,
     value: Tensor,
     mask: Tensor | None = None,
+    scale: Tensor | float | None = None,
     *,
-    scale: float | None = None,
     causal: bool = False,
     softcap: float = 0.0,
 ) -> Tensor:
@@ -28,10 +31,12 @@ def attention(
     With `causal`, query i sees keys 0 to i.
     """
     _expect_heads(query, key, value)
+    if isinstance(scale, Tensor):
+        query, scale = query * setting(scale, query), 1.0
     if causal and (mask is not None or softcap):
         seen = torch.ones(query.shape[2], key.shape[2], dtype=torch.bool, device=query.device).tril()
         mask, causal = restrict(mask, seen), False
-    if softcap or value.dtype != query.dtype or key.shape[2] == 0:
+    if softcap or value.dtype != query.dtype or key.numel() == 0:
         return attend(attention_stages(query, key, mask, scale, softcap)[-1], value).to(query.dtype)
     # The CPU's kernel rounds its probabilities to a narrow input's type.
     q, k, v = (at_least_float32(each) if query.is_cpu else each for each in (query, key, value))
@@ -44,7 +49,51 @@ def attention(
     return y.to(query.dtype)
 
 
-@core.op()
+def _width(given: Arguments) -> int:
+    return int(given["query"].shape[-1])
+
+
+@core.op(
+    keeps_rows=("query", "memory"),
+    parameters={
+        "input_weight": lambda given: (3 * _width(given), _width(given)),
+        "output_weight": lambda given: (_width(given), _width(given)),
+        "input_bias": lambda given: (3 * _width(given),),
+        "output_bias": lambda given: (_width(given),),
+    },
+)
+def multi_head_attention(
+    query: Tensor,
+    input_weight: Tensor,
+    output_weight: Tensor,
+    input_bias: Tensor | None = None,
+    output_bias: Tensor | None = None,
+    memory: Tensor | None = None,
+    mask: Tensor | None = None,
+    *,
+    heads: Count,
+    causal: bool = False,
+) -> Tensor:
+    """`attention` between projections of [batch, positions, features]. Keys and values come from `memory`, or `query`.
+
+    The input weight gives queries, keys and values, in turn. The mask broadcasts to [batch, heads, queries, keys].
+    """
+    memory = query if memory is None else memory
+    for each in (query, memory):
+        expect(each.ndim == 3, "batch, position and feature axes", each.shape, each)
+    width = query.shape[2]
+    expect(width % heads == 0, f"features that split evenly into {heads} heads", query.shape, query)
+    expect_shape(input_weight, 3 * width, width)
+    expect_shape(input_bias, 3 * width)
+    biases = [None] * 3 if input_bias is None else input_bias.reshape(3, width).unbind()
+    q, k, v = (
+        torch.unflatten(linear(x, weight, bias), 2, (heads, width // heads)).transpose(1, 2)
+        for x, weight, bias in zip((query, memory, memory), input_weight.reshape(3, width, width), biases, strict=True)
+    )
+    return linear(attention(q, k, v, mask, causal=causal).transpose(1, 2).flatten(2), output_weight, output_bias)
+
+
+@core.op(keeps_rows=lambda given: ("x",) if given["x"].ndim > 1 else ())
 def rotary_embedding(x: Tensor, cos: Tensor, sin: Tensor, *, interleaved: bool = False) -> Tensor:
     """Rotates pairs among the leading features, one pair for each angle. A pair is neighbours if `interleaved`."""
     pairs = cos.shape[-1]

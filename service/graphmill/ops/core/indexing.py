@@ -10,7 +10,9 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis, valid_index
 from graphmill.ops.core.casting import bitcast, movable
+from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.rows import OFF_AXIS, off_axis
+from graphmill.ops.core.shapes import at_least
 from graphmill.ops.registry import Arguments, core, onnx
 
 Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
@@ -71,6 +73,49 @@ def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: Reduct
     expect(fits, "one slice of the data for each row of the indices", updates.shape, updates)
     updates = updates.reshape(index.numel(), rows.shape[1])
     return _write(rows, 0, index.reshape(index.numel(), 1).expand(updates.shape), updates, reduction).reshape(x.shape)
+
+
+@core.op(moves=("past_cache", "update"), keeps_rows=("past_cache", "update", "write_indices"))
+@onnx.op("TensorScatter", since=24, moves=("past_cache", "update"))
+def update_cache(
+    past_cache: Tensor,
+    update: Tensor,
+    write_indices: Tensor | None = None,
+    *,
+    axis: int = -2,
+    mode: Literal["linear", "circular"] = "linear",
+) -> Tensor:
+    """Write `update` into a cache along `axis`, from each sample's own position."""
+    rank, axis = past_cache.ndim, valid_axis(axis, past_cache.ndim)
+    expect(axis > 0, "an axis other than the batch", axis)
+    fits = update.ndim == rank and all(
+        ours <= theirs if at == axis else ours == theirs
+        for at, (ours, theirs) in enumerate(zip(update.shape, past_cache.shape, strict=True))
+    )
+    expect(fits, f"an update with the cache's shape, or shorter on axis {axis}", update.shape, update)
+    index = along(torch.arange(update.shape[axis], device=update.device), axis, rank)
+    if write_indices is not None:
+        expect(write_indices.shape == update.shape[:1], "one index per sample", write_indices.shape, write_indices)
+        index = index + along(write_indices, 0, rank)
+    capacity = past_cache.shape[axis]
+    index = index % at_least(capacity, 1) if mode == "circular" else valid_index(index, capacity, from_end=False)
+    return scatter(past_cache, index.expand(update.shape), update, axis=axis)
+
+
+@core.op(moves=("x", "updates"), moves_if={"reduction": "none"}, keeps_rows=off_axis("x", "updates"))
+def scatter_slices(
+    x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: Reduction = "none"
+) -> Tensor:
+    """A copy of `x` with each update written to, or combined with, the slice that `gather` would read."""
+    axis = valid_axis(axis, x.ndim)
+    expect(indices.ndim == 1, "a vector of indices", indices.shape, indices)
+    expect_shape(updates, *x.shape[:axis], indices.shape[0], *x.shape[axis + 1 :])
+    return scatter(x, along(indices, axis, x.ndim).expand(updates.shape), updates, axis=axis, reduction=reduction)
+
+
+def along(vector: Tensor, axis: int, rank: int) -> Tensor:
+    """A vector shaped to broadcast along one axis."""
+    return vector.reshape([vector.shape[0] if at == axis else 1 for at in range(rank)])
 
 
 def _element_index(x: Tensor, indices: Tensor, axis: int) -> Tensor:

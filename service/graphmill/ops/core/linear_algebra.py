@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect
+from graphmill.ops.core.arithmetic import mul, sub
 from graphmill.ops.core.precision import multiplying
 from graphmill.ops.core.rows import PAIR, X, from_rank
 from graphmill.ops.registry import Arguments, core, onnx
@@ -37,7 +38,14 @@ def matmul(x: Tensor, y: Tensor) -> Tensor:
     return _contract(torch.matmul, x, y)
 
 
-@core.op()
+def _labelled_rows(given: Arguments) -> tuple[str, ...]:
+    """The rows of all operands, if they and the result start with one letter that none has again."""
+    left, _, right = given["equation"].replace(" ", "").partition("->")
+    terms = [*left.split(","), right]
+    return ("operands",) if right[:1].isalpha() and all(term.rfind(right[0]) == 0 for term in terms) else ()
+
+
+@core.op(keeps_rows=_labelled_rows)
 @onnx.op("Einsum", since=12)
 def einsum(*operands: Tensor, equation: Equation) -> Tensor:
     """Sums of products in Einstein's notation, such as `bij,bjk->bik`."""
@@ -51,3 +59,11 @@ def det(x: Tensor) -> Tensor:
     """The determinant of each matrix in the last two axes."""
     expect(x.ndim >= 2 and x.shape[-1] == x.shape[-2], "square matrices", list(x.shape), x)
     return on_floats(torch.linalg.det, x)
+
+
+@core.op(keeps_rows=lambda given: from_rank(2, *PAIR(given))(given))
+def cross(x: Tensor, y: Tensor) -> Tensor:
+    """The cross product of the vectors in the last axis."""
+    for each in (x, y):
+        expect(each.shape[-1:] == (3,), "a last axis of 3", list(each.shape), each)
+    return sub(mul(x, y.roll(-1, -1)), mul(x.roll(-1, -1), y)).roll(-1, -1)

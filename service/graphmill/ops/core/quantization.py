@@ -14,7 +14,7 @@ from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.precision import as_float, rounded_to
 from graphmill.ops.core.rows import X
 from graphmill.ops.core.windows import Margin
-from graphmill.ops.registry import core
+from graphmill.ops.registry import core, onnx
 
 _nudge: ContextVar[float] = ContextVar("nudge", default=0.0)
 
@@ -58,6 +58,35 @@ def dequantize(
     """(x - zero_point) * scale, in float32. There is one scale, one per slice along `axis`, or one per block."""
     centred = as_float(x) if zero_point is None else as_float(x) - spread(as_float(zero_point), x, axis, block_size)
     return centred.float() * spread(scale.float(), x, axis, block_size)
+
+
+@core.op(outputs=("y", "scale", "zero_point"))
+@onnx.op("DynamicQuantizeLinear", since=11)
+def dynamic_quantize(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Quantizes to uint8 over the range of `x` and zero. Also gives the scale and the zero point."""
+    values = x if x.numel() else x.new_zeros(1)
+    lowest, highest = values.amin().clamp(max=0), values.amax().clamp(min=0)
+    # Every later rounding hangs on the last bit of this quotient, which float64 keeps safe from a compiler.
+    scale = torch.where(highest == lowest, 1, ((highest - lowest).double() / 255).to(x.dtype))
+    zero_point = to_quantized(-lowest / scale, None, torch.uint8)
+    return quantize(x, scale, zero_point, dtype=torch.uint8), scale, zero_point
+
+
+@core.op(keeps_rows=X)
+def fake_quantize(
+    x: Tensor, scale: Tensor, zero_point: Tensor | None = None, *, low: int = -128, high: int = 127, axis: int = 1
+) -> Tensor:
+    """`x` after quantizing to the integers from `low` to `high` and back. Gradients pass straight through rounding."""
+    expect(x.is_floating_point(), "floating-point numbers", x.dtype, x)
+    expect(low <= high, "a low that is not above high", [low, high])
+    wide = as_float(x)
+    step = spread(scale.to(wide.dtype), x, axis, 0)
+    zero = 0 if zero_point is None else spread(zero_point.to(wide.dtype), x, axis, 0)
+    exact = wide / step
+    rounded = nudged(exact.detach()).round() + zero
+    clipped = rounded.clamp(low, high)
+    passing = torch.where(clipped == rounded, exact, 0)
+    return ((clipped - zero + (passing - passing.detach())) * step).to(x.dtype)
 
 
 def to_quantized(steps: Tensor, zero_point: Tensor | None, dtype: torch.dtype, saturate: bool = True) -> Tensor:

@@ -163,7 +163,7 @@ def split(x: Tensor, sizes: list[int] | None = None, *, axis: int = 0, count: Ou
             sizes = [length // count] * count
         else:
             sizes = [at_least(at_most(piece, length - piece * at), 0) for at in range(count)]
-    expect(len(sizes) == count, f"{count} sizes, one per output", sizes)
+    expect(not count or len(sizes) == count, f"{count} sizes, one per output", sizes)
     return tuple(x.split_with_sizes(sizes, axis))
 
 

@@ -92,6 +92,23 @@ def fold(
     return bitcast(pad_spatial(image, [-pad for pad in window.begins], [-pad for pad in window.ends]), dtype=x.dtype)
 
 
+@core.op(moves=("x",), keeps_rows=X)
+def unfold(
+    x: Tensor,
+    kernel: list[Count],
+    *,
+    strides: list[Count] | None = None,
+    pads: list[Margin] | None = None,
+    dilations: list[Count] | None = None,
+) -> Tensor:
+    """The windows of an image, as [batch, channels * kernel elements, windows]: what `fold` takes."""
+    window, rank = window_over(x.shape, kernel, strides, dilations, pads), len(kernel)
+    blocks = pad_spatial(x, window.begins, window.ends)
+    for axis in range(rank):
+        blocks = window.taps(blocks, axis, axis + 2)
+    return blocks.flatten(2, rank + 1).movedim(2, -1).flatten(1, rank + 1)
+
+
 @core.op(keeps_rows=("x", "offsets", "mask"))
 def deform_conv(
     x: Tensor,

@@ -5,10 +5,10 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 from graphmill.ops.core.integer_products import integer_matmul
 from graphmill.ops.core.operands import expect_shape
-from graphmill.ops.core.quantization import single, to_quantized
+from graphmill.ops.core.quantization import dynamic_quantize, single, to_quantized
 from graphmill.ops.core.windows import Count, Margin
 from graphmill.ops.onnx.convolution import AutoPad
-from graphmill.ops.onnx.quantization import onnx_dynamic_quantize, onnx_quantized_conv
+from graphmill.ops.onnx.quantization import onnx_quantized_conv
 from graphmill.ops.registry import microsoft
 
 
@@ -35,7 +35,7 @@ def dynamic_quantize_matmul(
     A: Tensor, B: Tensor, b_scale: Tensor, b_zero_point: Tensor | None = None, bias: Tensor | None = None
 ) -> Tensor:
     """DynamicQuantizeLinear of `A`, then MatMulIntegerToFloat."""
-    a, a_scale, a_zero_point = onnx_dynamic_quantize(A)
+    a, a_scale, a_zero_point = dynamic_quantize(A)
     return integer_matmul_to_float(a, B, a_scale, b_scale, a_zero_point, b_zero_point, bias)
 
 

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect
-from graphmill.ops.core.pooling import Power, average_pool, lp_pool, max_pool, max_unpool, spatial_axes
-from graphmill.ops.core.precision import at_least_float32
+from graphmill.ops.core.pooling import Power, average_pool, lp_pool, max_pool, max_unpool
 from graphmill.ops.core.windows import Count, Margin, window_over
 from graphmill.ops.onnx.convolution import AutoPad, core_pads
 from graphmill.ops.registry import onnx
@@ -107,19 +106,3 @@ def onnx_lp_pool(
     """The p-norm of each window."""
     padding = core_pads(auto_pad, pads)
     return lp_pool(X, kernel=kernel_shape, strides=strides, pads=padding, dilations=dilations, ceil_mode=ceil_mode, p=p)
-
-
-@onnx.op("GlobalAveragePool")
-def onnx_global_average_pool(X: Tensor) -> Tensor:
-    return X.mean(spatial_axes(X), keepdim=True)
-
-
-@onnx.op("GlobalMaxPool")
-def onnx_global_max_pool(X: Tensor) -> Tensor:
-    return X.amax(spatial_axes(X), keepdim=True)
-
-
-@onnx.op("GlobalLpPool")
-def onnx_global_lp_pool(X: Tensor, *, p: Power = 2) -> Tensor:
-    """The p-norm of each channel."""
-    return at_least_float32(X).abs().pow(p).sum(spatial_axes(X), keepdim=True).pow(1 / p).to(X.dtype)

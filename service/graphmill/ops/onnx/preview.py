@@ -9,6 +9,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 from graphmill.ops.core.attention import attend, attention, attention_stages
 from graphmill.ops.core.operands import expect_shape
+from graphmill.ops.core.optimizers import adagrad_update, momentum_update
 from graphmill.ops.onnx.dtypes import torch_dtype
 from graphmill.ops.onnx.normalization import FloatType, stashed
 from graphmill.ops.registry import preview, training
@@ -78,8 +79,8 @@ def momentum(
     rate, step = _scalars(R, T)
 
     def update(x: Tensor, g: Tensor, v: Tensor) -> Sequence[Tensor]:
-        v = alpha * v + torch.where(step > 0, beta * g, g)
-        return x - rate.to(x.dtype) * (g + alpha * v if mode == "nesterov" else v), v
+        dampening = (step > 0).to(step.dtype) * (1 - beta)
+        return momentum_update(x, g, v, rate, alpha, dampening=dampening, nesterov=mode == "nesterov")
 
     return _update_each(update, inputs, 3, norm_coefficient)
 
@@ -98,8 +99,7 @@ def adagrad(
     rate = rate / (1 + step * decay_factor)
 
     def update(x: Tensor, g: Tensor, h: Tensor) -> Sequence[Tensor]:
-        h = h + g * g
-        return x - rate.to(x.dtype) * g / (h.sqrt() + epsilon), h
+        return adagrad_update(x, g, h, rate, epsilon)
 
     return _update_each(update, inputs, 3, norm_coefficient)
 

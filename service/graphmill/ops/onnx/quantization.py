@@ -55,17 +55,6 @@ def onnx_dequantize(
     return dequantize(x, x_scale, x_zero_point, axis=axis, block_size=block_size).to(_real_type(output_dtype, x_scale))
 
 
-@onnx.op("DynamicQuantizeLinear", since=11)
-def onnx_dynamic_quantize(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Quantizes to uint8 over the range of `x` and zero. Also gives the scale and the zero point."""
-    values = x if x.numel() else x.new_zeros(1)
-    lowest, highest = values.amin().clamp(max=0), values.amax().clamp(min=0)
-    # Every later rounding hangs on the last bit of this quotient, which float64 keeps safe from a compiler.
-    scale = torch.where(highest == lowest, 1, ((highest - lowest).double() / 255).to(x.dtype))
-    zero_point = to_quantized(-lowest / scale, None, torch.uint8)
-    return quantize(x, scale, zero_point, dtype=torch.uint8), scale, zero_point
-
-
 @onnx.op("MatMulInteger", since=10)
 def onnx_matmul_integer(
     A: Tensor, B: Tensor, a_zero_point: Tensor | None = None, b_zero_point: Tensor | None = None

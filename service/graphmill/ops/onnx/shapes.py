@@ -6,6 +6,7 @@ import msgspec
 from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis
+from graphmill.ops.core.layout import BlockOrder, depth_to_space, space_to_depth
 from graphmill.ops.core.padding import PadMode, pad
 from graphmill.ops.core.shapes import concat, distinct_axes, expect_sizes, reshape, slice_axes, split, tile
 from graphmill.ops.registry import onnx
@@ -13,6 +14,7 @@ from graphmill.ops.schema import OutputCount
 
 _Positive = Annotated[int, msgspec.Meta(ge=1)]
 _BlockOrder = Literal["DCR", "CRD"]
+_ORDERS: dict[_BlockOrder, BlockOrder] = {"DCR": "blocks_first", "CRD": "channels_first"}
 _OPEN_ENDS = (2**31 - 1, 2**63 - 1)
 
 
@@ -107,26 +109,12 @@ def center_crop_pad(input_data: Tensor, shape: list[int], *, axes: list[int] | N
 
 
 @onnx.op("DepthToSpace", moves=("input",))
-def depth_to_space(input: Tensor, *, blocksize: _Positive, mode: _BlockOrder = "DCR") -> Tensor:
+def onnx_depth_to_space(input: Tensor, *, blocksize: _Positive, mode: _BlockOrder = "DCR") -> Tensor:
     """Spread runs of channels over square blocks of pixels."""
-    fits = input.ndim == 4 and input.shape[1] % blocksize**2 == 0
-    expect(fits, f"images whose channels are a multiple of {blocksize**2}", input.shape, input)
-    batch, channels, height, width = input.shape
-    depth = channels // blocksize**2
-    if mode == "DCR":
-        blocks = input.reshape(batch, blocksize, blocksize, depth, height, width).permute(0, 3, 4, 1, 5, 2)
-    else:
-        blocks = input.reshape(batch, depth, blocksize, blocksize, height, width).permute(0, 1, 4, 2, 5, 3)
-    return blocks.reshape(batch, depth, height * blocksize, width * blocksize)
+    return depth_to_space(input, size=blocksize, order=_ORDERS[mode])
 
 
 @onnx.op("SpaceToDepth", moves=("input",))
-def space_to_depth(input: Tensor, *, blocksize: _Positive, mode: _BlockOrder = "DCR") -> Tensor:
+def onnx_space_to_depth(input: Tensor, *, blocksize: _Positive, mode: _BlockOrder = "DCR") -> Tensor:
     """Fold square blocks of pixels into channels."""
-    fits = input.ndim == 4 and all(size % blocksize == 0 for size in input.shape[2:])
-    expect(fits, f"images whose height and width are multiples of {blocksize}", input.shape, input)
-    batch, depth, height, width = input.shape
-    rows, columns = height // blocksize, width // blocksize
-    blocks = input.reshape(batch, depth, rows, blocksize, columns, blocksize)
-    order = (0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4)
-    return blocks.permute(order).reshape(batch, depth * blocksize**2, rows, columns)
+    return space_to_depth(input, size=blocksize, order=_ORDERS[mode])
