@@ -1,6 +1,6 @@
 """Drops the ops, outputs and loop state that no result needs: shapes kept for gradients, running statistics."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import cast
 
@@ -69,7 +69,9 @@ class Pruning:
             while outputs and not outputs[-1]:
                 outputs.pop()
             return replace(op, outputs=tuple(outputs), name=label)
-        read = {slot for slot, name in zip(op.output_slots, outputs, strict=True) if name}
+        # A slot of several variables keeps its places, since the slots after it come by position.
+        sizes = Counter(op.output_slots)
+        read = {slot for slot, name in zip(op.output_slots, outputs, strict=True) if name or sizes[slot] > 1}
         kept = [slot in read for slot in op.output_slots]
         return replace(op, outputs=_only(outputs, kept), output_slots=_only(op.output_slots, kept), name=label)
 
