@@ -149,8 +149,9 @@ for _name, _test in _TESTS.items():
     _old = _name.title()
     _with_a_scalar = f"_{_name}_scalar _{_old.replace('_', '')}Scalar"
     _CLASSIC.append((functools.partial(_as_numbers, _test), f"_{_name} _{_old}", f"broadcast_{_name}", _with_a_scalar))
+_FORMS: tuple[Kernel, ...] = (_elementwise, _broadcasting, _with_scalar)
 for _kernel, *_names in _CLASSIC:
-    for _name, _form in zip(_names, (_elementwise, _broadcasting, _with_scalar), strict=True):
+    for _name, _form in zip(_names, _FORMS, strict=True):
         op(_name)(variant(_form, _kernel))
 for _name, _kernel in {"minus": sub, "div": div, "mod": _remainder, "power": power}.items():
     op(f"_r{_name}_scalar _R{_name.title()}Scalar")(variant(_with_scalar, _flipped(_kernel)))

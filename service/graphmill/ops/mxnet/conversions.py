@@ -27,7 +27,7 @@ def number_in(dtype: torch.dtype, number: float) -> float:
         return math.copysign(limits.max if abs(number) < limits.max * (1 + limits.eps / 4) else math.inf, number)
     expect(math.isfinite(number), "a finite number for integers", number)
     whole = torch.iinfo(dtype)
-    return (int(number) - whole.min) % 2**whole.bits + whole.min
+    return (int(number) - whole.min) % (1 << whole.bits) + whole.min
 
 
 def filled(shape: Sequence[int], number: float, dtype: torch.dtype, device: torch.device) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect
+from graphmill.ops.core.shapes import at_most
 from graphmill.ops.mxnet.declaring import Positive, Size, op, variant
 from graphmill.ops.mxnet.opencv import Interpolation, resized
 from graphmill.ops.mxnet.slicing import Border, padded
@@ -57,7 +58,7 @@ def resize(data: Tensor, *, size: list[Positive], keep_ratio: bool = False, inte
     expect(len(size) in (1, 2), "one or two sizes", size)
     height, width = _images(data).shape[-3:-1]
     if keep_ratio and len(size) == 1:
-        shorter = torch.sym_min(height, width)
+        shorter = at_most(height, width)
         return resized(data, height * size[0] // shorter, width * size[0] // shorter, interp)
     return resized(data, size[-1], size[0], interp)
 

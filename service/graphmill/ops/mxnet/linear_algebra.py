@@ -10,7 +10,7 @@ from graphmill.ops.checks import expect, expect_values
 from graphmill.ops.core.arithmetic import scale
 from graphmill.ops.core.linear_algebra import det
 from graphmill.ops.core.reductions import reduce_l2
-from graphmill.ops.core.shapes import distinct_axes
+from graphmill.ops.core.shapes import distinct_axes, unsqueeze
 from graphmill.ops.mxnet.conversions import at_least_1d, scalar_like
 from graphmill.ops.mxnet.declaring import FIRST_OUTPUT, TWO_OUTPUTS, Positive, op, variant
 from graphmill.ops.mxnet.dialect import NUMPY_SEMANTICS
@@ -123,7 +123,8 @@ def makediag(A: Tensor, *, offset: int = 0) -> Tensor:
 def _triangle(side: int, size: int, device: torch.device) -> Tensor:
     """The flat positions, row by row, of the triangle with this side in a square's bottom left corner."""
     rows, columns = torch.tril_indices(side, side, device=device)
-    return (rows + (size - side)) * size + columns
+    positions: Tensor = (rows + (size - side)) * size + columns
+    return positions
 
 
 @op("_linalg_extracttrian linalg_extracttrian")
@@ -224,7 +225,11 @@ def norm(
     axes = distinct_axes(axis or range(data.ndim)[-2:], data.ndim)
     if len(axes) != 2 or flag == _FROBENIUS:
         result: Tensor = torch.linalg.vector_norm(data, ord, axes, keepdims)
+        return result
+    if flag == _NUCLEAR or abs(ord) == 2:
+        values = svd(data.movedim(axes, (-2, -1)))[1]
     else:
-        data = _finite(data) if abs(ord) == 2 else data
-        result = torch.linalg.matrix_norm(data, "nuc" if flag == _NUCLEAR else ord, axes, keepdims)
-    return result
+        expect(abs(ord) in (1, math.inf), "a matrix norm of order 1, 2 or infinity, or their negatives", ord)
+        values = data.movedim(axes, (-2, -1)).abs().sum(-2 if abs(ord) == 1 else -1)
+    result = values.sum(-1) if flag == _NUCLEAR else values.amax(-1) if ord > 0 else values.amin(-1)
+    return unsqueeze(result, axes) if keepdims else result

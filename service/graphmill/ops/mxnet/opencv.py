@@ -75,7 +75,7 @@ def _covered(old: int, new: int, device: torch.device) -> tuple[Tensor, Tensor]:
 
 def _terms(x: Tensor, axis: int, index: Tensor, weights: Tensor) -> Tensor:
     """With a new axis for the terms of each sum, at `axis`."""
-    picked = x.index_select(axis, index.flatten()).unflatten(axis, index.shape)
+    picked: Tensor = x.index_select(axis, index.flatten()).unflatten(axis, index.shape)
     return picked * cast(weights, x.dtype).reshape(*weights.shape, *[1] * (-1 - axis))
 
 

@@ -60,7 +60,8 @@ _ROUNDING: dict[str, Kernel] = {
     "fix": torch.trunc,
     "rint": _round_half_down,
 }
-_REAL: dict[str, Kernel] = {"cbrt": _cube_root, "degrees": torch.rad2deg, "radians": torch.deg2rad} | {
+_REAL: dict[str, Kernel] = {"cbrt": _cube_root, "degrees": torch.rad2deg, "radians": torch.deg2rad}
+_REAL |= {
     name: getattr(torch, name.replace("arc", "a"))
     for names in (
         ("sqrt", "exp", "expm1", "log", "log10", "log2", "log1p"),
