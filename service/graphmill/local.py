@@ -13,20 +13,24 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 
 import torch
 
 from graphmill.engine.executor import Executor
+from graphmill.engine.monitoring import WatchedRoute, watched
 from graphmill.engine.prepared import save_prepared
-from graphmill.engine.python_values import ordered_values, run_values
+from graphmill.engine.python_values import copied, ordered_values, placed
 from graphmill.formats import files_at, read_upload
 from graphmill.hardware import cpu_quota
 from graphmill.ops.values import from_numpy
 from graphmill.program.errors import GraphmillError, InvalidRequest
 from graphmill.program.json_form import program_from_json
 from graphmill.program.reports import ExecutorReport
+from graphmill.program.watching import Watch, unpacked, watch_of, with_parts
+from graphmill_client.values import Outputs, flattened, tensors_of
 from graphmill_client.wire.datatypes import BY_PROTOCOL
+from graphmill_client.wire.findings import NO_FINDINGS
 from graphmill_client.wire.tensors import RawTensor, WireError, from_array, to_array
 
 _BUILD = """
@@ -35,6 +39,12 @@ from graphmill.engine.building import NICENESS, build_plan
 os.nice(NICENESS)
 build_plan(pathlib.Path(sys.argv[1]))
 """
+
+
+class RunOptions(TypedDict, total=False):
+    outputs: Sequence[str]  # by default all. Any variable of the model may be named
+    timings: bool  # time each op
+    find_nan: bool  # find the first op that makes a NaN
 
 
 class LocalModel:
@@ -52,47 +62,70 @@ class LocalModel:
         self._cleanup.callback(self._executor.close)
         self._travels = all(spec.datatype in BY_PROTOCOL for spec in self.signature.inputs + self.signature.outputs)
 
-    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
-        """The outputs in the model's order. Any state has its saved value.
+    def run(self, inputs: Mapping[str, Any], **options: Unpack[RunOptions]) -> Outputs:
+        """The outputs in the model's order, or those named. Any state has its saved value.
 
         A tensor is an array, a sequence is a list, and an absent value is None. Strings come back as `bytes`.
         """
-        return self._step(inputs, self._executor.state.first)[0]
+        return self._step(inputs, self._executor.state.first, **options)[0]
 
-    def sequence(self) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
+    def sequence(self) -> Callable[..., Outputs]:
         """A function like `run` that carries the model's state from each call to the next, for one thread at a time."""
         state = self._executor.state.first
 
-        def step(inputs: Mapping[str, Any]) -> dict[str, Any]:
+        def step(inputs: Mapping[str, Any], **options: Unpack[RunOptions]) -> Outputs:
             nonlocal state
-            outputs, state = self._step(inputs, state)
+            outputs, state = self._step(inputs, state, **options)
             return outputs
 
         return step
 
-    def _step(self, inputs: Mapping[str, Any], state: list[RawTensor]) -> tuple[dict[str, Any], list[RawTensor]]:
-        if not self._travels:
-            return self._interpret(inputs, state)
+    def _step(
+        self,
+        inputs: Mapping[str, Any],
+        state: list[RawTensor],
+        *,
+        outputs: Sequence[str] = (),
+        timings: bool = False,
+        find_nan: bool = False,
+    ) -> tuple[Outputs, list[RawTensor]]:
+        wanted = [outputs] if isinstance(outputs, str) else outputs
+        watch = watch_of(self.signature, wanted, timings, find_nan) if wanted or timings or find_nan else None
         try:
-            tensors = self.signature.order_inputs([from_array(name, value) for name, value in inputs.items()])
+            results, state = (self._send if self._travels else self._interpret)(inputs, state, watch)
         except WireError as error:
             raise InvalidRequest(str(error)) from error
-        tensors += state
-        [answer] = self._executor.route(tensors).run([tensors])
+        if wanted and not watch:
+            results = Outputs({name: results[name] for name in with_parts(wanted, results)})
+        return results, state
+
+    def _send(
+        self, inputs: Mapping[str, Any], state: list[RawTensor], watch: Watch | None
+    ) -> tuple[Outputs, list[RawTensor]]:
+        executor, tensors = self._executor, self.signature.order_inputs(tensors_of(inputs)) + state
+        [answer] = (WatchedRoute(executor, watch) if watch else executor.route(tensors)).run([tensors])
         if isinstance(answer, GraphmillError):
             raise answer
-        outputs, state = self._executor.state.split(answer)
-        # Copied, since an output may be a weight or an input itself, and the caller may write into it.
-        return {tensor.name: to_array(tensor).copy() for tensor in outputs}, state
+        outputs, state = executor.state.split(answer)
+        findings = unpacked(outputs.pop()) if watch else NO_FINDINGS
+        return Outputs.of(outputs, findings), state
 
-    def _interpret(self, inputs: Mapping[str, Any], state: list[RawTensor]) -> tuple[dict[str, Any], list[RawTensor]]:
+    def _interpret(
+        self, inputs: Mapping[str, Any], state: list[RawTensor], watch: Watch | None
+    ) -> tuple[Outputs, list[RawTensor]]:
         """Plans take only what the protocol carries."""
         executor, names = self._executor, [spec.name for spec in self.signature.outputs]
-        values = ordered_values(self.signature.inputs, inputs) + [from_numpy(to_array(each)) for each in state]
+        values = ordered_values(self.signature.inputs, flattened(inputs))
+        values = placed([*values, *(from_numpy(to_array(each)) for each in state)], executor.interpreter.device)
         executor.interpreted_runs += 1
-        results = run_values(executor.interpreter, values)
-        _, state = executor.state.split([from_array("", each) for each in results[len(names) :]])
-        return dict(zip(names, results, strict=False)), state
+        if watch:
+            results, findings, following = watched(executor, values, watch)
+        else:
+            values, findings = executor.interpreter.run(values), NO_FINDINGS
+            results, following = dict(zip(names, values, strict=False)), values[len(names) :]
+        outputs = Outputs({name: copied(value) for name, value in results.items()})
+        outputs.findings = findings
+        return outputs, executor.state.split([from_array("", copied(each)) for each in following])[1]
 
     def executors(self) -> ExecutorReport:
         return self._executor.report()

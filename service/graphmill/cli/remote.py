@@ -29,7 +29,7 @@ _NEXT_STEPS: dict[int, str] = {
 def connected(url: str) -> Iterator["Client"]:
     from graphmill_client.client import Client
 
-    with failing_plainly(), Client(url) as client:
+    with failing_plainly(), Client(url if "://" in url else f"http://{url}") as client:
         try:
             yield client
         except Unreachable as error:

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
+import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
-from graphmill.engine.interpreter import Interpreter, belongs_on_host
+from graphmill.engine.interpreter import belongs_on_host
 from graphmill.engine.structured import as_plain
 from graphmill.ops.values import Value, dtype_name, from_numpy, to_numpy
 from graphmill.program.errors import InvalidRequest
@@ -27,13 +29,9 @@ def ordered_values(specs: Sequence[TensorSpec], given: Mapping[str, Any]) -> lis
     return [_checked(given.get(spec.name), kind, spec) for spec, kind in zip(specs, kinds, strict=True)]
 
 
-def run_values(interpreter: Interpreter, values: Sequence[Value]) -> list[Any]:
-    def placed(value: Value) -> Value:
-        if isinstance(value, list):
-            return list(map(placed, value))
-        return value.to(interpreter.device) if isinstance(value, Tensor) and not belongs_on_host(value) else value
-
-    return list(map(_copied, interpreter.run(list(map(placed, values)))))
+def placed(values: list[Value], device: torch.device) -> list[Value]:
+    moved: list[Value] = tree_map_only(Tensor, lambda each: each if belongs_on_host(each) else each.to(device), values)
+    return moved
 
 
 def _checked(given: Any, kind: str, spec: TensorSpec) -> Value:
@@ -59,8 +57,8 @@ def _checked(given: Any, kind: str, spec: TensorSpec) -> Value:
     return value
 
 
-def _copied(value: Value) -> Any:
+def copied(value: Value) -> Any:
     """An output may be a weight or an input itself, and the caller may write into it."""
     if isinstance(value, list):
-        return list(map(_copied, value))
+        return list(map(copied, value))
     return None if value is None else to_numpy(cast(Tensor, as_plain(value))).copy()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -12,7 +13,7 @@ from graphmill.engine.interpreter import Interpreter, belongs_on_host
 from graphmill.engine.plans import Plan
 from graphmill.engine.structured import as_plain
 from graphmill.ops.coded import UNKNOWN_WORD
-from graphmill.ops.values import Strings, from_numpy, to_numpy
+from graphmill.ops.values import Strings, Value, from_numpy, to_numpy
 from graphmill.program.errors import InvalidRequest
 from graphmill_client.wire.tensors import RawTensor, WireError, from_array, pack_strings, to_array, unpack_strings
 
@@ -20,20 +21,26 @@ type Request = Sequence[RawTensor]
 
 
 def interpret(interpreter: Interpreter, inputs: Request, deadline: float) -> list[RawTensor]:
+    results = interpreter.run(input_values(inputs, interpreter.device), deadline)
+    return [output_tensor(*each) for each in zip(interpreter.bound.program.outputs, results, strict=True)]
+
+
+def input_values(inputs: Request, device: torch.device) -> list[Tensor | Strings]:
     values = [_value_of(tensor) for tensor in inputs]
-    if interpreter.device.type == "cuda":
+    if device.type == "cuda":
         for at, each in enumerate(values):
             if isinstance(each, Tensor) and not belongs_on_host(each):
-                values[at] = upload(each, interpreter.device)
-    answer = []
-    for name, value in zip(interpreter.bound.program.outputs, interpreter.run(values, deadline), strict=True):
-        if not isinstance(value := as_plain(value), Tensor | np.ndarray):
-            raise InvalidRequest(f"output {name!r} is not a tensor")
-        try:
-            answer.append(from_array(name, to_numpy(value)))
-        except WireError as error:
-            raise InvalidRequest(str(error)) from error
-    return answer
+                values[at] = upload(each, device)
+    return values
+
+
+def output_tensor(name: str, value: Value) -> RawTensor:
+    if not isinstance(value := as_plain(value), Tensor | np.ndarray):
+        raise InvalidRequest(f"output {name!r} is not a tensor")
+    try:
+        return from_array(name, to_numpy(value))
+    except WireError as error:
+        raise InvalidRequest(str(error)) from error
 
 
 def run_plan(plan: Plan, requests: Sequence[Request], names: Sequence[str]) -> list[list[RawTensor] | None]:

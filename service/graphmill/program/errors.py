@@ -38,6 +38,10 @@ class NotFound(GraphmillError):
     """No model, version or route has that name."""
 
 
+class InUse(GraphmillError):
+    """Another model calls the one that was to be deleted."""
+
+
 class TooLarge(GraphmillError):
     """The input is past a stated limit."""
 

@@ -1,6 +1,6 @@
 """What a model takes and gives, and the check of a request against it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
@@ -34,6 +34,7 @@ class TensorSpec(msgspec.Struct, frozen=True, omit_defaults=True):
 class Signature(msgspec.Struct, frozen=True):
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
+    has_state: bool = False
 
     def order_inputs(self, tensors: Sequence[RawTensor]) -> list[RawTensor]:
         """Checks names, datatypes and shapes, and returns the tensors in the model's order."""
@@ -59,5 +60,5 @@ class Signature(msgspec.Struct, frozen=True):
         return [names.index(name) for name in wanted]
 
 
-def unknown_name(kind: str, name: str, names: list[str]) -> str:
-    return f"unknown {kind} {name!r}{did_you_mean(name, names)}: expected one of {names}"
+def unknown_name(kind: str, name: str, names: list[str], others: Iterable[str] = ()) -> str:
+    return f"unknown {kind} {name!r}{did_you_mean(name, [*names, *others])}: expected one of {names}"

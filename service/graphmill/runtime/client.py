@@ -15,6 +15,7 @@ import uvloop
 from graphmill.program.descs import Program
 from graphmill.program.errors import Unavailable
 from graphmill.program.reports import ExecutorReport
+from graphmill.program.watching import Watch
 from graphmill.runtime import messages
 from graphmill.runtime.catalog import Catalog, ModelOptions, Served, Usage, catalog_of, find_in, is_listed
 from graphmill.runtime.child import attach
@@ -76,6 +77,7 @@ class Runtime:
         deadline: float,
         step: Step | None,
         done: Done,
+        watch: Watch | None = None,
     ) -> None:
         """Calls `done` once, later, with the outputs at those positions (None means all).
 
@@ -91,9 +93,10 @@ class Runtime:
         devices = model.devices
         line = self._lines[devices[0]] if len(devices) == 1 else self._choose_line(devices, step)
         number = next(self._ids)
-        line.submit(
-            Request(number, inputs, size, model.content, model.name, model.version, outputs, deadline, step), done
+        request = Request(
+            number, inputs, size, model.content, model.name, model.version, outputs, deadline, step, watch
         )
+        line.submit(request, done)
 
     async def add_model(self, name: str, files: dict[str, Path], options: ModelOptions) -> Served:
         """Returns once the version is durable, loaded, and known to every front end.

@@ -138,7 +138,7 @@ class Report(Call[dict[str, ExecutorReport]]):
 
 
 class LastUsed(Call[dict[str, float]]):
-    """When each loaded content last had a request, on `time.monotonic`'s clock."""
+    """When each loaded content last had a request or an open sequence, on `time.monotonic`'s clock."""
 
 
 # From a worker to the supervisor.

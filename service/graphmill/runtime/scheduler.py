@@ -14,6 +14,7 @@ import msgspec
 import torch
 
 from graphmill.engine.executor import Executor, Route
+from graphmill.engine.monitoring import WatchedRoute
 from graphmill.program.errors import DeadlineExceeded, GraphmillError
 from graphmill.runtime.backlog import Backlog
 from graphmill.runtime.lanes import Lane, Threads
@@ -82,8 +83,11 @@ class Scheduler:
 
     def start(self, executor: Executor, job: Job) -> None:
         request = job.request
+        if request.step and request.step.is_empty:
+            self.answer(job, list(request.tensors))  # any state, as it was
+            return
         try:
-            route = executor.route(request.tensors)
+            route = WatchedRoute(executor, request.watch) if request.watch else executor.route(request.tensors)
             group = route, request.model, request.version
             if request.crashes:
                 spawn(self._run_alone(group, job))

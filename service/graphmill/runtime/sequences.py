@@ -117,9 +117,11 @@ class Sequences[Job: HasRequest]:
         self._charged -= self._open.pop(key).charged
 
     def _not_open(self, key: Key) -> InvalidRequest:
+        model, version, sequence = key
+        where, or_cache = (f"version {version}", "") if model else ("this program", " or its place in the cache")
         return InvalidRequest(
-            f"sequence {key[2]!r} is not open on version {key[1]}: it was never started with sequence_start, has ended,"
-            f" was idle for {self._idle_seconds:g} s, or lost its worker"
+            f"sequence {sequence!r} is not open on {where}: it was never started with sequence_start, has ended,"
+            f" was idle for {self._idle_seconds:g} s, or lost its worker{or_cache}"
         )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
+from graphmill.program.watching import Watch
 from graphmill.runtime.frames import Framed, Payload
 from graphmill.runtime.rpc import Failure
 from graphmill_client.wire.tensors import RawTensor
@@ -21,6 +22,7 @@ class Step(msgspec.Struct, array_like=True, frozen=True, gc=False):
     sequence: int | str
     start: bool
     end: bool
+    is_empty: bool = False  # it has no inputs, and only ends its sequence
 
 
 class Request(msgspec.Struct, array_like=True, gc=False):
@@ -33,6 +35,7 @@ class Request(msgspec.Struct, array_like=True, gc=False):
     outputs: Sequence[int] | None
     deadline: float
     step: Step | None = None
+    watch: Watch | None = None  # it names the outputs, which are followed by the findings
     crashes: int = 0  # that it was caught in
 
 

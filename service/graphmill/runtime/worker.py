@@ -187,7 +187,8 @@ class Worker:
         return {content: executor.report() for content, executor in executors.items() if executor}
 
     async def last_used(self, _: messages.LastUsed) -> dict[str, float]:
-        return {content: hosted.last_used for content, hosted in self.hosted.items()}
+        now = time.monotonic()
+        return {content: now if hosted.is_busy() else hosted.last_used for content, hosted in self.hosted.items()}
 
     async def count(self, _: messages.Count) -> messages.Counts:
         if (seconds := self.threads.longest_seconds()) > self.setup.max_run_seconds + self.setup.stuck_seconds:

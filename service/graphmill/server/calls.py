@@ -7,14 +7,17 @@ from time import monotonic
 from typing import Any, ClassVar, cast
 
 from graphmill.program.errors import GraphmillError
+from graphmill.program.watching import unpacked
 from graphmill.runtime.catalog import Served
 from graphmill.runtime.client import Runtime
 from graphmill.runtime.tally import Series
 from graphmill.runtime.traffic import Step
 from graphmill.server.classification import classify
 from graphmill.server.errors import as_public
-from graphmill.server.fitting import Fit
+from graphmill.server.fitting import Fit, Layout, Monitoring, Wanted, fit
 from graphmill.server.lookup import find
+from graphmill.server.parameters import Parameters, allowed_seconds, monitoring, sequence_step
+from graphmill_client.wire.findings import as_parameters
 from graphmill_client.wire.tensors import RawTensor
 
 # Converting more than this, element by element, would hold up the loop for a millisecond or more.
@@ -31,7 +34,9 @@ class Call[Reply]:
     model: Served | None = None
     seconds = math.inf  # the time allowed, which `decode` may lower
     step: Step | None = None  # set by `decode`
+    monitoring: Monitoring = (False, False)  # set by `decode`
     fit: Fit  # set by `decode`
+    findings: dict[str, str] | None = None  # the reply's parameters
 
     def __init__(self, runtime: Runtime, done: Callable[[Reply | GraphmillError], None]) -> None:
         self.runtime = runtime
@@ -51,6 +56,16 @@ class Call[Reply]:
 
     def encode(self, model: Served, outputs: list[RawTensor]) -> Reply:
         raise NotImplementedError
+
+    def read_parameters(self, parameters: Parameters, *, lacks_inputs: bool) -> None:
+        self.seconds, self.monitoring = min(self.seconds, allowed_seconds(parameters)), monitoring(parameters)
+        self.step = sequence_step(parameters, is_empty=lacks_inputs)
+
+    def fit_to(self, model: Served, layout: Layout, wanted: Wanted) -> None:
+        if self.step and self.step.is_empty:
+            self.fit = Fit(model.signature, None, None, {})
+        else:
+            self.fit = fit(model.signature, layout, wanted, self.monitoring)
 
     def start_named(self, name: str, version: str) -> None:
         try:
@@ -74,12 +89,15 @@ class Call[Reply]:
         assert self.model is not None
         if (order := self.fit.order) is not None:
             inputs = [inputs[position] for position in order]
-        self.runtime.submit(self.model, inputs, self.fit.outputs, self.started + self.seconds, self.step, self._answer)
+        deadline = self.started + self.seconds
+        self.runtime.submit(self.model, inputs, self.fit.outputs, deadline, self.step, self._answer, self.fit.watch)
 
     def _answer(self, outputs: list[RawTensor] | GraphmillError) -> None:
         if isinstance(outputs, GraphmillError):
             self._fail(outputs)
             return
+        if self.fit.watch:
+            self.findings = as_parameters(unpacked(outputs.pop())) or None
         size = 0
         for output in outputs:
             size += len(output.data)
@@ -98,8 +116,8 @@ class Call[Reply]:
         if classes := self.fit.classes:
             names = {spec.name: spec.classes for spec in self.model.signature.outputs}
             outputs = [
-                classify(each, count, names[each.name]) if count else each
-                for each, count in zip(outputs, classes, strict=True)
+                classify(each, classes[each.name], names.get(each.name, ())) if each.name in classes else each
+                for each in outputs
             ]
         return self.encode(self.model, outputs)
 

@@ -46,6 +46,10 @@ class TensorConfig(TypedDict):
     dims: list[int]
 
 
+class SequenceBatching(TypedDict):
+    max_sequence_idle_microseconds: int
+
+
 class ModelConfig(TypedDict):
     name: str
     platform: str
@@ -53,6 +57,7 @@ class ModelConfig(TypedDict):
     max_batch_size: int
     input: list[TensorConfig]
     output: list[TensorConfig]
+    sequence_batching: NotRequired[SequenceBatching]  # for a model with state
 
 
 class IndexEntry(TypedDict):
@@ -94,7 +99,7 @@ def model_config(runtime: Runtime, name: str, version: str) -> ModelConfig:
             for spec in specs
         ]
 
-    return {
+    config: ModelConfig = {
         "name": name,
         "platform": model.format,
         "backend": "graphmill",
@@ -102,6 +107,10 @@ def model_config(runtime: Runtime, name: str, version: str) -> ModelConfig:
         "input": tensors(model.signature.inputs),
         "output": tensors(model.signature.outputs),
     }
+    if model.signature.has_state:
+        idle = round(min(runtime.settings.sequence_idle_seconds * 1e6, 2**63))
+        config["sequence_batching"] = {"max_sequence_idle_microseconds": idle}
+    return config
 
 
 def repository_index(runtime: Runtime, only_ready: bool) -> list[IndexEntry]:

@@ -23,6 +23,11 @@ def as_public(error: BaseException) -> GraphmillError:
     return public
 
 
+def kind_of(error: GraphmillError) -> str:
+    """The name of the client's class for it."""
+    return next((kind.__name__ for kind in GraphmillError.__subclasses__() if isinstance(error, kind)), "ServerFault")
+
+
 def status_of[Status](error: GraphmillError, statuses: dict[type, Status]) -> Status:
     return next(statuses[kind] for kind in type(error).__mro__ if kind in statuses)
 

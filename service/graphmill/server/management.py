@@ -14,6 +14,7 @@ from graphmill.program.signature import TensorSpec
 from graphmill.runtime.catalog import Served
 from graphmill.runtime.client import Runtime
 from graphmill.server.calls import SLOW_BYTES
+from graphmill.server.descriptions import SequenceBatching
 from graphmill.server.uploads import Upload
 from graphmill_client.wire.json_data import JSON_FAULTS
 
@@ -118,10 +119,11 @@ class Management:
 
     async def load(self, name: str, parameters: Mapping[str, Any], content_of: Callable[[Any], bytes]) -> None:
         """The repository's load, which is an upload when it brings files. `content_of` reads a file's parameter."""
-        _check_config(parameters.get("config") or "{}")
         files = {
             key.removeprefix(FILE_PREFIX): value for key, value in parameters.items() if key.startswith(FILE_PREFIX)
         }
+        has_state = not files and self.runtime.find(name).signature.has_state
+        _check_config(parameters.get("config") or "{}", has_state)
         if not files:
             await self.runtime.set_loaded(name, True)
             return
@@ -163,11 +165,14 @@ def _tensors(specs: tuple[TensorSpec, ...]) -> list[TensorDescription]:
     return described
 
 
-def _check_config(text: Any) -> None:
+def _check_config(text: Any, has_state: bool) -> None:
     try:
         config = msgspec.json.decode(text, type=dict[str, Any])
     except (TypeError, *JSON_FAULTS):
         raise InvalidRequest("parameter 'config': expected a string that holds a JSON object") from None
+    if has_state and isinstance(batching := config.get("sequence_batching"), dict):
+        # A model's own config may be sent back.
+        config["sequence_batching"] = batching.keys() - SequenceBatching.__annotations__.keys() or None
     for key in REFUSED_CONFIG:
         if config.get(key) is not None:
             raise InvalidRequest(f"parameter 'config': {key} is not supported")

@@ -17,7 +17,7 @@ def allowed_seconds(parameters: Parameters) -> float:
     return _whole_number("", parameters, "timeout") / 1e6 or math.inf
 
 
-def sequence_step(parameters: Parameters) -> Step | None:
+def sequence_step(parameters: Parameters, *, is_empty: bool) -> Step | None:
     start, end = flag(parameters, "sequence_start", False), flag(parameters, "sequence_end", False)
     sequence = parameters.get("sequence_id")
     if not isinstance(sequence, str):
@@ -26,7 +26,11 @@ def sequence_step(parameters: Parameters) -> Step | None:
         raise InvalidRequest(f"parameter 'sequence_id': expected at most {LONGEST_SEQUENCE_ID} characters")
     if not sequence and (start or end):
         raise InvalidRequest("parameters 'sequence_start' and 'sequence_end' need a 'sequence_id'")
-    return Step(sequence, start, end) if sequence else None
+    return Step(sequence, start, end, end and is_empty) if sequence else None
+
+
+def monitoring(parameters: Parameters) -> tuple[bool, bool]:
+    return flag(parameters, "timings", False), flag(parameters, "find_nan", False)
 
 
 def check_input(name: str, parameters: Parameters) -> None:

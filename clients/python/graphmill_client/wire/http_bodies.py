@@ -33,7 +33,11 @@ class RequestedOutput(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class InferRequest(msgspec.Struct, omit_defaults=True, gc=False):
-    """No `outputs` means all. Takes the parameters `binary_data_output` and `timeout` (microseconds)."""
+    """No `outputs` means all, and any variable of the model may be among them.
+
+    Takes the parameters `binary_data_output`, `timeout` (microseconds), `sequence_id`, `sequence_start`,
+    `sequence_end`, `timings` and `find_nan`.
+    """
 
     inputs: list[TensorEntry]
     outputs: list[RequestedOutput] | None = None
@@ -52,6 +56,7 @@ class InferReply(msgspec.Struct, omit_defaults=True, gc=False):
     model_version: str
     outputs: list[TensorEntry]
     id: str | None = None
+    parameters: dict[str, Any] | None = None  # `timings` and `first_nan`, each a string of JSON
 
 
 def read_body[T](decoder: msgspec.json.Decoder[T], body: Buffer, json_length: int | None) -> tuple[T, Buffer]:

@@ -57,7 +57,7 @@ def check_model(model: Model, weights: dict[str, Any], *, in_process: bool = Fal
     if (wired := with_wire_parts(program)) is not program:
         bind(wired, weights)  # the name of a part may be taken
     inputs, results = (tuple(map(_spec, _declared(wired, names))) for names in (wired.inputs, wired.outputs))
-    return program, Signature(inputs, results)
+    return program, Signature(inputs, results, any(var.role == "state" for var in program.blocks[0].vars))
 
 
 def input_types(program: Program) -> list[VarType]:

@@ -9,9 +9,8 @@ from graphmill.runtime.catalog import Served
 from graphmill.runtime.client import Runtime
 from graphmill.server.calls import SLOW_BYTES, Answer, Call, takes_strings
 from graphmill.server.errors import message_of
-from graphmill.server.fitting import fit
 from graphmill.server.grpc.services import MOST_HEADER_BYTES, Context
-from graphmill.server.parameters import allowed_seconds, check_input, class_count, sequence_step
+from graphmill.server.parameters import check_input, class_count
 from graphmill_client.wire.generated import inference_pb2 as pb
 from graphmill_client.wire.grpc_tensors import read_tensors
 from graphmill_client.wire.tensors import RawTensor
@@ -38,8 +37,8 @@ class GrpcCall(Call[pb.ModelInferResponse]):
     def decode(self, model: Served) -> list[RawTensor]:
         request = self.request
         if request.parameters:
-            parameters = plain_values(request.parameters)
-            self.seconds, self.step = min(self.seconds, allowed_seconds(parameters)), sequence_step(parameters)
+            lacks_inputs = bool(model.signature.inputs and not request.inputs)
+            self.read_parameters(plain_values(request.parameters), lacks_inputs=lacks_inputs)
         layout = []
         for tensor in request.inputs:
             layout.append((tensor.name, tensor.datatype, tuple(tensor.shape)))
@@ -48,7 +47,7 @@ class GrpcCall(Call[pb.ModelInferResponse]):
         wanted = [
             (output.name, class_count(output.name, plain_values(output.parameters))) for output in request.outputs
         ]
-        self.fit = fit(model.signature, tuple(layout), tuple(wanted))
+        self.fit_to(model, tuple(layout), tuple(wanted))
         return read_tensors("input", request.inputs, request.raw_input_contents)
 
     def encode(self, model: Served, outputs: list[RawTensor]) -> pb.ModelInferResponse:
@@ -59,6 +58,9 @@ class GrpcCall(Call[pb.ModelInferResponse]):
                 raise TooLarge("the outputs are larger than a gRPC message can be (2 GiB): use HTTP")
             reply.outputs.add(name=output.name, datatype=output.datatype, shape=output.shape)
             reply.raw_output_contents.append(bytes(output.data))
+        if self.findings:
+            for name, text in self.findings.items():
+                reply.parameters[name].string_param = text
         return reply
 
 

@@ -9,7 +9,8 @@ from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
 from graphmill.program import errors
-from graphmill.server.errors import as_public, message_of, status_of
+from graphmill.server.errors import as_public, kind_of, message_of, status_of
+from graphmill_client.errors import KIND_HEADER
 
 # A status travels percent-encoded in a header, and clients drop headers past 8 KiB.
 MOST_HEADER_BYTES = 7000
@@ -18,6 +19,7 @@ STATUSES: dict[type, grpc.StatusCode] = {
     errors.InvalidModel: grpc.StatusCode.INVALID_ARGUMENT,
     errors.InvalidRequest: grpc.StatusCode.INVALID_ARGUMENT,
     errors.NotFound: grpc.StatusCode.NOT_FOUND,
+    errors.InUse: grpc.StatusCode.FAILED_PRECONDITION,
     errors.TooLarge: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.Overloaded: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
@@ -72,5 +74,6 @@ def _set_status(context: Context, error: errors.GraphmillError) -> None:
     """Not `abort`, whose exception keeps the request in memory until the next full collection."""
     text = str(error)
     growth = 1 if text.isascii() and text.isprintable() and "%" not in text else 3
+    context.set_trailing_metadata(((KIND_HEADER, kind_of(error)),))
     context.set_code(status_of(error, STATUSES))
     context.set_details(message_of(error, MOST_HEADER_BYTES // growth))

@@ -10,7 +10,7 @@ from graphmill.program.errors import GraphmillError, InvalidRequest
 from graphmill.server.errors import as_public
 from graphmill.server.management import Management
 from graphmill.server.rest import openapi
-from graphmill.server.rest.errors import error_body, status_and_body
+from graphmill.server.rest.errors import error_body, error_reply
 from graphmill.server.rest.management_routes import management_routes
 from graphmill.server.rest.origins import SameOriginOnly
 from graphmill.server.rest.protocol_routes import protocol_routes
@@ -44,5 +44,5 @@ async def _error_response(request: Request, error: Exception) -> Response:
         error = InvalidRequest("; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()))
     elif isinstance(error, ClientDisconnect):
         error = InvalidRequest("the client went away")
-    status, body = status_and_body(as_public(error))
-    return Response(body, status, media_type="application/json")
+    status, headers, body = error_reply(as_public(error))
+    return Response(body, status, headers)

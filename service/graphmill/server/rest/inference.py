@@ -11,8 +11,8 @@ from graphmill.program.errors import GraphmillError, InvalidRequest
 from graphmill.runtime.catalog import Served
 from graphmill.runtime.client import Runtime
 from graphmill.server.calls import SLOW_BYTES, Call, takes_strings
-from graphmill.server.fitting import Wanted, fit
-from graphmill.server.parameters import allowed_seconds, check_input, class_count, flag, sequence_step
+from graphmill.server.fitting import Wanted
+from graphmill.server.parameters import check_input, class_count, flag
 from graphmill.server.rest.compression import body_coding, compress, decompress, reply_coding
 from graphmill_client.wire.datatypes import BY_PROTOCOL
 from graphmill_client.wire.http_bodies import (
@@ -65,7 +65,7 @@ class Framing(msgspec.Struct, frozen=True):
 class RestCall(Call[Reply]):
     protocol = "rest"
     id: str | None
-    binary: bool | list[bool]  # for every output, or for each
+    binary: bool | dict[str, bool]  # for every output, or for each that was named
 
     def __init__(
         self, runtime: Runtime, done: Callable[[Reply | GraphmillError], None], framing: Framing, body: Buffer
@@ -90,34 +90,35 @@ class RestCall(Call[Reply]):
         request, tail = self.read(model)
         self.id, self.binary = request.id, False
         if parameters := request.parameters:
-            self.seconds, self.step = allowed_seconds(parameters), sequence_step(parameters)
+            self.read_parameters(parameters, lacks_inputs=bool(model.signature.inputs and not request.inputs))
             self.binary = flag(parameters, "binary_data_output", False)
         wanted: Wanted = ()
         if outputs := request.outputs:
             wanted = tuple([(output.name, class_count(output.name, output.parameters or {})) for output in outputs])
-            self.binary = [flag(output.parameters, "binary_data", self.binary is True) for output in outputs]
+            self.binary = {each.name: flag(each.parameters, "binary_data", self.binary is True) for each in outputs}
         layout = []
         for entry in request.inputs:
             layout.append((entry.name, entry.datatype, entry.shape))
             if entry.parameters:
                 check_input(entry.name, entry.parameters)
-        self.fit = fit(model.signature, tuple(layout), wanted)
+        self.fit_to(model, tuple(layout), wanted)
         return read_tensors("input", request.inputs, tail)
 
     def encodes_slowly(self) -> bool:
-        all_binary = self.binary if isinstance(self.binary, bool) else all(self.binary)
+        all_binary = self.binary if isinstance(self.binary, bool) else all(self.binary.values())
         return self.framing.reply_coding is not None or not all_binary
 
     def encode(self, model: Served, outputs: list[RawTensor]) -> Reply:
         binary = self.binary
         entries = []
         parts: list[Buffer] = [b""]
-        for position, output in enumerate(outputs):
-            is_binary = binary[position] if isinstance(binary, list) else binary
+        for output in outputs:
+            # A part that was not named goes as its variable does.
+            is_binary = binary if isinstance(binary, bool) else binary[_named(output.name, binary)]
             entries.append(write_entry("output", output, is_binary))
             if is_binary:
                 parts.append(output.data)
-        parts[0] = text = _encode(InferReply(model.name, str(model.version), entries, self.id))
+        parts[0] = text = _encode(InferReply(model.name, str(model.version), entries, self.id, self.findings))
         headers = JSON_HEADERS
         if len(parts) > 1:
             headers = {"content-type": "application/octet-stream", JSON_LENGTH_HEADER: str(len(text))}
@@ -133,6 +134,10 @@ class RunCall(RestCall):
 
     def read(self, model: Served) -> tuple[InferRequest, Buffer]:
         return self.parsed
+
+
+def _named(output: str, names: Mapping[str, bool]) -> str:
+    return output if output in names else output.rpartition(".")[0]
 
 
 def _bare_tensor(model: Served, body: Buffer) -> tuple[InferRequest, Buffer]:

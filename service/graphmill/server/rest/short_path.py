@@ -8,7 +8,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from graphmill.program.errors import GraphmillError
 from graphmill.runtime.client import Runtime
-from graphmill.server.rest.errors import error_body, status_and_body
+from graphmill.server.rest.errors import error_body, error_reply
 from graphmill.server.rest.heads import InferHead, read_infer_head
 from graphmill.server.rest.inference import JSON_HEADERS, Headers, Reply, RestCall
 from graphmill_client.wire.http_bodies import Buffer
@@ -127,8 +127,8 @@ class Connection(HttpToolsProtocol):
         if not self._head.keep_alive:
             self._last = True
         if isinstance(reply, GraphmillError):
-            status, body = status_and_body(reply)
-            self._write(status, JSON_HEADERS, [body])
+            status, headers, body = error_reply(reply)
+            self._write(status, headers, [body])
         else:
             self._write(200, *reply)
         if self._ahead:

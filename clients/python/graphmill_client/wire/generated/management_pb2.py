@@ -26,7 +26,7 @@ from graphmill_client.wire.generated import program_pb2 as graphmill_dot_v1_dot_
 from graphmill_client.wire.generated import inference_pb2 as inference_dot_inference__pb2
 
 
-DESCRIPTOR = POOL.AddSerializedFile(b'\n\x1dgraphmill/v1/management.proto\x12\x0cgraphmill.v1\x1a\x1agraphmill/v1/program.proto\x1a\x19inference/inference.proto\"\x1f\n\x0cModelOptions\x12\x0f\n\x07\x64\x65vices\x18\x01 \x03(\t\"p\n\x12UploadModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12+\n\x07options\x18\x02 \x01(\x0b\x32\x1a.graphmill.v1.ModelOptions\x12\x11\n\tfile_name\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"@\n\x0eModelReference\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x07version\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\n\n\x08_version\"b\n\nTensorSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x64\x61tatype\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\x03\x12\x14\n\x0cunknown_rank\x18\x04 \x01(\x08\x12\x0f\n\x07\x63lasses\x18\x05 \x03(\t\"\xeb\x01\n\x10ModelDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x10\n\x08versions\x18\x03 \x03(\x04\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12(\n\x06inputs\x18\x05 \x03(\x0b\x32\x18.graphmill.v1.TensorSpec\x12)\n\x07outputs\x18\x06 \x03(\x0b\x32\x18.graphmill.v1.TensorSpec\x12\x0f\n\x07\x64\x65vices\x18\x07 \x03(\t\x12\x0f\n\x07\x63ontent\x18\x08 \x01(\t\x12\x0f\n\x07\x63reated\x18\t \x01(\x01\x12\x0e\n\x06loaded\x18\n \x01(\x08\"\x13\n\x11ListModelsRequest\"D\n\x12ListModelsResponse\x12.\n\x06models\x18\x01 \x03(\x0b\x32\x1e.graphmill.v1.ModelDescription\"4\n\x13\x44\x65leteModelResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x02 \x03(\x04\"t\n\x08\x45xecutor\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0c\n\x04tier\x18\x02 \x01(\t\x12+\n\tsignature\x18\x03 \x03(\x0b\x32\x18.graphmill.v1.TensorSpec\x12\x0f\n\x07\x62\x61tched\x18\x04 \x01(\x08\x12\x0c\n\x04runs\x18\x05 \x01(\x04\"c\n\x15ListExecutorsResponse\x12)\n\texecutors\x18\x01 \x03(\x0b\x32\x16.graphmill.v1.Executor\x12\x10\n\x08\x62uilding\x18\x02 \x01(\r\x12\r\n\x05notes\x18\x03 \x03(\t\"\x87\x01\n\nRunRequest\x12(\n\x07program\x18\x01 \x01(\x0b\x32\x15.graphmill.v1.ProgramH\x00\x12\x16\n\x0cprogram_json\x18\x02 \x01(\tH\x00\x12-\n\x07request\x18\x03 \x01(\x0b\x32\x1c.inference.ModelInferRequestB\x08\n\x06source\"o\n\x0c\x43heckRequest\x12(\n\x07program\x18\x01 \x01(\x0b\x32\x15.graphmill.v1.ProgramH\x00\x12\x16\n\x0cprogram_json\x18\x02 \x01(\tH\x00\x12\x13\n\x0blist_faults\x18\x03 \x01(\x08\x42\x08\n\x06source\"i\n\x07VarType\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x64type\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\x03\x12\x14\n\x0cunknown_rank\x18\x04 \x01(\x08\x12\x0c\n\x04kind\x18\x05 \x01(\t\x12\x0e\n\x06levels\x18\x06 \x01(\r\"\xaf\x01\n\x05\x46\x61ult\x12\x0f\n\x07message\x18\x01 \x01(\t\x12\x12\n\x05\x62lock\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x0f\n\x02op\x18\x03 \x01(\x03H\x01\x88\x01\x01\x12\x0c\n\x04type\x18\x04 \x01(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\x12\x10\n\x08variable\x18\x06 \x01(\t\x12\x10\n\x08\x65xpected\x18\x07 \x01(\t\x12\x0b\n\x03got\x18\x08 \x01(\t\x12\x12\n\nsuggestion\x18\t \x01(\tB\x08\n\x06_blockB\x05\n\x03_op\"{\n\rCheckResponse\x12#\n\x04vars\x18\x01 \x03(\x0b\x32\x15.graphmill.v1.VarType\x12\x11\n\ttimed_out\x18\x02 \x01(\x08\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12#\n\x06\x66\x61ults\x18\x04 \x03(\x0b\x32\x13.graphmill.v1.Fault\"\x10\n\x0eListOpsRequest\"#\n\x0fListOpsResponse\x12\x10\n\x08ops_json\x18\x01 \x01(\t2\xed\x04\n\nManagement\x12Q\n\x0bUploadModel\x12 .graphmill.v1.UploadModelRequest\x1a\x1e.graphmill.v1.ModelDescription(\x01\x12O\n\nListModels\x12\x1f.graphmill.v1.ListModelsRequest\x1a .graphmill.v1.ListModelsResponse\x12M\n\rDescribeModel\x12\x1c.graphmill.v1.ModelReference\x1a\x1e.graphmill.v1.ModelDescription\x12N\n\x0b\x44\x65leteModel\x12\x1c.graphmill.v1.ModelReference\x1a!.graphmill.v1.DeleteModelResponse\x12R\n\rListExecutors\x12\x1c.graphmill.v1.ModelReference\x1a#.graphmill.v1.ListExecutorsResponse\x12>\n\x03Run\x12\x18.graphmill.v1.RunRequest\x1a\x1d.inference.ModelInferResponse\x12@\n\x05\x43heck\x12\x1a.graphmill.v1.CheckRequest\x1a\x1b.graphmill.v1.CheckResponse\x12\x46\n\x07ListOps\x12\x1c.graphmill.v1.ListOpsRequest\x1a\x1d.graphmill.v1.ListOpsResponseb\x06proto3')
+DESCRIPTOR = POOL.AddSerializedFile(b'\n\x1dgraphmill/v1/management.proto\x12\x0cgraphmill.v1\x1a\x1agraphmill/v1/program.proto\x1a\x19inference/inference.proto\"\x1f\n\x0cModelOptions\x12\x0f\n\x07\x64\x65vices\x18\x01 \x03(\t\"p\n\x12UploadModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12+\n\x07options\x18\x02 \x01(\x0b\x32\x1a.graphmill.v1.ModelOptions\x12\x11\n\tfile_name\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"@\n\x0eModelReference\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x07version\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\n\n\x08_version\"b\n\nTensorSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x64\x61tatype\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\x03\x12\x14\n\x0cunknown_rank\x18\x04 \x01(\x08\x12\x0f\n\x07\x63lasses\x18\x05 \x03(\t\"\x98\x02\n\x10ModelDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x10\n\x08versions\x18\x03 \x03(\x04\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12(\n\x06inputs\x18\x05 \x03(\x0b\x32\x18.graphmill.v1.TensorSpec\x12)\n\x07outputs\x18\x06 \x03(\x0b\x32\x18.graphmill.v1.TensorSpec\x12\x0f\n\x07\x64\x65vices\x18\x07 \x03(\t\x12\x0f\n\x07\x63ontent\x18\x08 \x01(\t\x12\x0f\n\x07\x63reated\x18\t \x01(\x01\x12\x0e\n\x06loaded\x18\n \x01(\x08\x12+\n\x05\x63\x61lls\x18\x0b \x03(\x0b\x32\x1c.graphmill.v1.ModelReference\"\x13\n\x11ListModelsRequest\"D\n\x12ListModelsResponse\x12.\n\x06models\x18\x01 \x03(\x0b\x32\x1e.graphmill.v1.ModelDescription\"4\n\x13\x44\x65leteModelResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x02 \x03(\x04\"t\n\x08\x45xecutor\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0c\n\x04tier\x18\x02 \x01(\t\x12+\n\tsignature\x18\x03 \x03(\x0b\x32\x18.graphmill.v1.TensorSpec\x12\x0f\n\x07\x62\x61tched\x18\x04 \x01(\x08\x12\x0c\n\x04runs\x18\x05 \x01(\x04\"c\n\x15ListExecutorsResponse\x12)\n\texecutors\x18\x01 \x03(\x0b\x32\x16.graphmill.v1.Executor\x12\x10\n\x08\x62uilding\x18\x02 \x01(\r\x12\r\n\x05notes\x18\x03 \x03(\t\"\x87\x01\n\nRunRequest\x12(\n\x07program\x18\x01 \x01(\x0b\x32\x15.graphmill.v1.ProgramH\x00\x12\x16\n\x0cprogram_json\x18\x02 \x01(\tH\x00\x12-\n\x07request\x18\x03 \x01(\x0b\x32\x1c.inference.ModelInferRequestB\x08\n\x06source\"o\n\x0c\x43heckRequest\x12(\n\x07program\x18\x01 \x01(\x0b\x32\x15.graphmill.v1.ProgramH\x00\x12\x16\n\x0cprogram_json\x18\x02 \x01(\tH\x00\x12\x13\n\x0blist_faults\x18\x03 \x01(\x08\x42\x08\n\x06source\"i\n\x07VarType\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x64type\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\x03\x12\x14\n\x0cunknown_rank\x18\x04 \x01(\x08\x12\x0c\n\x04kind\x18\x05 \x01(\t\x12\x0e\n\x06levels\x18\x06 \x01(\r\"\xaf\x01\n\x05\x46\x61ult\x12\x0f\n\x07message\x18\x01 \x01(\t\x12\x12\n\x05\x62lock\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x0f\n\x02op\x18\x03 \x01(\x03H\x01\x88\x01\x01\x12\x0c\n\x04type\x18\x04 \x01(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\x12\x10\n\x08variable\x18\x06 \x01(\t\x12\x10\n\x08\x65xpected\x18\x07 \x01(\t\x12\x0b\n\x03got\x18\x08 \x01(\t\x12\x12\n\nsuggestion\x18\t \x01(\tB\x08\n\x06_blockB\x05\n\x03_op\"{\n\rCheckResponse\x12#\n\x04vars\x18\x01 \x03(\x0b\x32\x15.graphmill.v1.VarType\x12\x11\n\ttimed_out\x18\x02 \x01(\x08\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12#\n\x06\x66\x61ults\x18\x04 \x03(\x0b\x32\x13.graphmill.v1.Fault\"\x10\n\x0eListOpsRequest\"#\n\x0fListOpsResponse\x12\x10\n\x08ops_json\x18\x01 \x01(\t2\xed\x04\n\nManagement\x12Q\n\x0bUploadModel\x12 .graphmill.v1.UploadModelRequest\x1a\x1e.graphmill.v1.ModelDescription(\x01\x12O\n\nListModels\x12\x1f.graphmill.v1.ListModelsRequest\x1a .graphmill.v1.ListModelsResponse\x12M\n\rDescribeModel\x12\x1c.graphmill.v1.ModelReference\x1a\x1e.graphmill.v1.ModelDescription\x12N\n\x0b\x44\x65leteModel\x12\x1c.graphmill.v1.ModelReference\x1a!.graphmill.v1.DeleteModelResponse\x12R\n\rListExecutors\x12\x1c.graphmill.v1.ModelReference\x1a#.graphmill.v1.ListExecutorsResponse\x12>\n\x03Run\x12\x18.graphmill.v1.RunRequest\x1a\x1d.inference.ModelInferResponse\x12@\n\x05\x43heck\x12\x1a.graphmill.v1.CheckRequest\x1a\x1b.graphmill.v1.CheckResponse\x12\x46\n\x07ListOps\x12\x1c.graphmill.v1.ListOpsRequest\x1a\x1d.graphmill.v1.ListOpsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,31 +42,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TENSORSPEC']._serialized_start=315
   _globals['_TENSORSPEC']._serialized_end=413
   _globals['_MODELDESCRIPTION']._serialized_start=416
-  _globals['_MODELDESCRIPTION']._serialized_end=651
-  _globals['_LISTMODELSREQUEST']._serialized_start=653
-  _globals['_LISTMODELSREQUEST']._serialized_end=672
-  _globals['_LISTMODELSRESPONSE']._serialized_start=674
-  _globals['_LISTMODELSRESPONSE']._serialized_end=742
-  _globals['_DELETEMODELRESPONSE']._serialized_start=744
-  _globals['_DELETEMODELRESPONSE']._serialized_end=796
-  _globals['_EXECUTOR']._serialized_start=798
-  _globals['_EXECUTOR']._serialized_end=914
-  _globals['_LISTEXECUTORSRESPONSE']._serialized_start=916
-  _globals['_LISTEXECUTORSRESPONSE']._serialized_end=1015
-  _globals['_RUNREQUEST']._serialized_start=1018
-  _globals['_RUNREQUEST']._serialized_end=1153
-  _globals['_CHECKREQUEST']._serialized_start=1155
-  _globals['_CHECKREQUEST']._serialized_end=1266
-  _globals['_VARTYPE']._serialized_start=1268
-  _globals['_VARTYPE']._serialized_end=1373
-  _globals['_FAULT']._serialized_start=1376
-  _globals['_FAULT']._serialized_end=1551
-  _globals['_CHECKRESPONSE']._serialized_start=1553
-  _globals['_CHECKRESPONSE']._serialized_end=1676
-  _globals['_LISTOPSREQUEST']._serialized_start=1678
-  _globals['_LISTOPSREQUEST']._serialized_end=1694
-  _globals['_LISTOPSRESPONSE']._serialized_start=1696
-  _globals['_LISTOPSRESPONSE']._serialized_end=1731
-  _globals['_MANAGEMENT']._serialized_start=1734
-  _globals['_MANAGEMENT']._serialized_end=2355
+  _globals['_MODELDESCRIPTION']._serialized_end=696
+  _globals['_LISTMODELSREQUEST']._serialized_start=698
+  _globals['_LISTMODELSREQUEST']._serialized_end=717
+  _globals['_LISTMODELSRESPONSE']._serialized_start=719
+  _globals['_LISTMODELSRESPONSE']._serialized_end=787
+  _globals['_DELETEMODELRESPONSE']._serialized_start=789
+  _globals['_DELETEMODELRESPONSE']._serialized_end=841
+  _globals['_EXECUTOR']._serialized_start=843
+  _globals['_EXECUTOR']._serialized_end=959
+  _globals['_LISTEXECUTORSRESPONSE']._serialized_start=961
+  _globals['_LISTEXECUTORSRESPONSE']._serialized_end=1060
+  _globals['_RUNREQUEST']._serialized_start=1063
+  _globals['_RUNREQUEST']._serialized_end=1198
+  _globals['_CHECKREQUEST']._serialized_start=1200
+  _globals['_CHECKREQUEST']._serialized_end=1311
+  _globals['_VARTYPE']._serialized_start=1313
+  _globals['_VARTYPE']._serialized_end=1418
+  _globals['_FAULT']._serialized_start=1421
+  _globals['_FAULT']._serialized_end=1596
+  _globals['_CHECKRESPONSE']._serialized_start=1598
+  _globals['_CHECKRESPONSE']._serialized_end=1721
+  _globals['_LISTOPSREQUEST']._serialized_start=1723
+  _globals['_LISTOPSREQUEST']._serialized_end=1739
+  _globals['_LISTOPSRESPONSE']._serialized_start=1741
+  _globals['_LISTOPSRESPONSE']._serialized_end=1776
+  _globals['_MANAGEMENT']._serialized_start=1779
+  _globals['_MANAGEMENT']._serialized_end=2400
 # @@protoc_insertion_point(module_scope)

@@ -152,6 +152,7 @@ class ModelDescription(_message.Message):
     CONTENT_FIELD_NUMBER: _builtins.int
     CREATED_FIELD_NUMBER: _builtins.int
     LOADED_FIELD_NUMBER: _builtins.int
+    CALLS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.int
     format: _builtins.str
@@ -168,6 +169,10 @@ class ModelDescription(_message.Message):
     def outputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___TensorSpec]: ...
     @_builtins.property
     def devices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def calls(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModelReference]:
+        """the versions that its `model` ops are bound to"""
+
     def __init__(
         self,
         *,
@@ -181,10 +186,11 @@ class ModelDescription(_message.Message):
         content: _builtins.str = ...,
         created: _builtins.float = ...,
         loaded: _builtins.bool = ...,
+        calls: _abc.Iterable[Global___ModelReference] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "created", b"created", "devices", b"devices", "format", b"format", "inputs", b"inputs", "loaded", b"loaded", "name", b"name", "outputs", b"outputs", "version", b"version", "versions", b"versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "content", b"content", "created", b"created", "devices", b"devices", "format", b"format", "inputs", b"inputs", "loaded", b"loaded", "name", b"name", "outputs", b"outputs", "version", b"version", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
