@@ -174,19 +174,22 @@ SOURCES = (
 INFO = np.array([[32, 32, 1.0], [28, 30, 2.0]], "f4")
 
 CASES = [
+    # Paddle 3 makes these two only when it translates an older file.
+    Case("pd_op.select_input", [np.array([1], "i4"), (2,), (3,)], oracle=numpy(lambda _, __, second: second)),
+    Case("pd_op.select_output", [np.array([0], "i4"), (2,)], oracle=numpy(lambda _, x: x)),
     *rows(
         FLUID_ARRAY + "L.tensor_array_to_tensor(a, 1), L.array_read(a, L.array_length(a) - 1)", (2, 3), (2, 1), on="1"
     ),
     *rows(FLUID_ARRAY + "L.tensor_array_to_tensor(a, 1, use_stack=True)", (2, 3), (2, 3), on="1"),
     *rows(ARRAY + "T.array_read(a, one), T.array_length(a), paddle.concat(a, 1), paddle.stack(a)", (2, 3), (2, 3)),
-    *rows(ARRAY + "T.array_write(x * 2, zero, a)\nT.manipulation.tensor_array_to_tensor(a, 0)", (2, 3), (1, 3)),
+    *rows(ARRAY + "T.array_write(x * 2, zero, a)\nT.manipulation.tensor_array_to_tensor(a, 0)[0]", (2, 3), (2, 3)),
     *rows(
         ARRAY + "T.array_write(x * 2, two, a)\nC.slice_array_dense(a, [1]), paddle.concat(C.slice_array(a, [1], [3]))",
         (2,),
         (2,),
         on="3",
     ),
-    *rows(ARRAY + "paddle.concat(C.create_array_like(a, 0.0))", (2,), (3,), on="3"),
+    *rows(ARRAY + "paddle.concat(C.create_array_like(a, 0.0)) + 1", (2,), (2,), on="3"),
     *rows(SWITCH.format(100), (2,), on="1"),
     *rows(SWITCH.format(-100), (2,), on="1"),
     *rows("L.cond(L.reduce_sum(x) < 100, lambda: (x * 2, y), lambda: (y, x))", (2,), (2,), on="1"),
@@ -202,7 +205,7 @@ CASES = [
     *rows("L.control_flow.split_lod_tensor(x, y)", Lod((7, 2), LOD), ROWS, on="1"),
     *rows(NESTED_LOOPS, (2,), np.array([4])),
     *rows(SWAPPING, (2,), THREE, on="23o", exported=True),
-    *rows(LISTS, (2,), THREE, exported=True),
+    *rows(LISTS, (2,), THREE, on="3", exported=True),
     *rows("def f(x):\n    assert x.sum() < 100\n    return x * 2\nf", (2,), exported=True),
     *rows(DYNAMIC_RNN.format("step"), Lod((7, 2), LOD), (-3, 2), Lod((5, 2), [[0, 1, 3, 5]]), on="1"),
     *rows(
@@ -212,7 +215,7 @@ CASES = [
     ),
     *rows(STATIC_RNN, (4, 3, 2), (3, 2), on="1"),
     *(row for end in (1, 2, 5) for row in rows(TRANSLATOR.format(end, end), *SOURCES, on="1")),
-    *rows(DECODER, (-2, 4), exported=True),
+    *rows(DECODER, (-2, 4), on="2", exported=True),
     *rows(CRNN, (-2, 1, 8, 24), on="1"),
     *rows(SSD, (-2, 3, 16, 16), on="1"),
     *rows(FLUID_RCNN, (-2, 3, 32, 32), Open(INFO), on="1"),

@@ -49,6 +49,7 @@ CRF_COST = (
     "op('linear_chain_crf', Emission=x, Transition=weight(6, 4), Label=y, "
     "outs='LogLikelihood -Alpha -EmissionExps -TransitionExps', {})"
 )
+PAIRS = tokens(3, 3, 5), tokens(3, 3, 6), LENGTHS, ints(6, 3, 2)
 BEAMS = [[0, 2, 4, 6], list(range(7))]
 SEARCH = "L.beam_search(x, y, {}, beam_size=3, end_id=0, return_parent_idx=True, is_accumulated={})"
 BEAM_INPUTS = Lod(ints([1], [0], [0], [0], [2], [3]), BEAMS), Lod((6, 1), BEAMS)
@@ -100,7 +101,7 @@ CASES = [
     *rows(LSTMP.format("H0=y, C0=z, cell_clip=0.4, proj_clip=0.3"), Lod((7, 8), LOD), (3, 3), (3, 2), on="1"),
     *rows(LSTMP.format("proj_activation='identity', is_reverse=True"), Lod((7, 8), LOD), on="1"),
     *rows(LSTMP.format("proj_activation='relu'"), Lod((7, 8), LOD), on="1"),
-    *rows(GRU.format("Bias=weight(1, 6), H0=y, is_reverse=True"), Lod((7, 6), LOD), (3, 2), on="12"),
+    *rows(GRU.format("Bias=weight(1, 6), H0=y, is_reverse=True"), Lod((7, 6), LOD), (3, 2), on="1"),
     *rows(GRU.format("origin_mode=True, activation='relu'"), Lod((7, 6), GAPS), on="1"),
     *rows(GRU_UNIT.format("Bias=weight(1, 6)"), (3, 6), (3, 2), on="1"),
     *rows(GRU_UNIT.format("origin_mode=True, activation=3"), (3, 6), (3, 2), on="1"),
@@ -130,9 +131,8 @@ CASES = [
     *rows("C.ctc_align(x, y, 0, True, 7)", tokens(3, 3, 5), LENGTHS[:, None], on="3"),
     *rows("L.edit_distance(x, y, normalized=False)", WORDS, Lod(tokens(3, 7, 1), GAPS), on="1"),
     *rows(
-        "F.loss.edit_distance(x, y, input_length=z, label_length=u)",
-        *(tokens(3, 3, 5), tokens(3, 3, 6), LENGTHS, ints(6, 3, 2)),
-    ),
+        "F.loss.edit_distance(x, y, input_length=z, label_length=u)", *PAIRS, on="2"),
+    *rows("C.edit_distance(x, y, z, u, False)", *PAIRS, on="3"),
     *rows(SEARCH.format("u, z", True), *BEAM_INPUTS, Lod((6, 4), BEAMS), Lod(tokens(9, 6, 4), BEAMS), on="1"),
     *rows(SEARCH.format("None, z", False), *BEAM_INPUTS, CHANCES, on="1"),
     *rows("F.gather_tree(x, y)", tokens(9, 4, 2, 3), tokens(3, 4, 2, 3)),

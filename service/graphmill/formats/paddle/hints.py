@@ -26,7 +26,7 @@ _IDLE: dict[str, Attribute] = {
     "fuse_brelu_threshold": 6.0,
 }
 # Elsewhere `is_test` only says whether to keep what a gradient would need.
-_DIFFERS_IN_TRAINING = re.compile(r".*(dropout|batch_norm|_abn|quantize|abs_max|rnn|cudnn_lstm|rrelu|attention|nce).*")
+_DIFFERS_IN_TRAINING = re.compile(r".*(dropout|batch_norm|_abn|quantize|abs_max|rnn|cudnn_lstm|rrelu|attention).*|nce")
 
 
 def set_apart(op: str, given: dict[str, Attribute]) -> tuple[dict[str, Attribute], dict[str, Scalar]]:

@@ -14,10 +14,12 @@ _LEVELS = {
     **dict.fromkeys(("shape", "size", "sequence_pad", "edit_distance", "lod_array_length", "max_sequence_len"), 0),
     **dict.fromkeys(("multiclass_nms3", "generate_proposals_v2", "bipartite_match", "linear_chain_crf"), 0),
     **dict.fromkeys(("warpctc", "is_empty", "fill_constant_batch_size_like", "target_assign"), 0),
+    **dict.fromkeys(("roi_align", "roi_pool", "psroi_pool", "prroi_pool", "sequence_scatter", "gru_unit"), 0),
     **dict.fromkeys(("multiclass_nms", "multiclass_nms2", "locality_aware_nms", "retinanet_detection_output"), 1),
     **dict.fromkeys(("generate_proposals", "im2sequence", "sequence_unpad"), 1),
     **dict.fromkeys(("beam_search", "beam_search_decode"), 2),
 }
+_PLAIN_SLOTS = re.compile("parent_idx|RestoreIndex|Mask|TransformMatrix|.*Num|RpnRoisLod")
 # Ops whose saved shapes are guesses.
 _GUESSES = re.compile(r"cond|while|foreach|paddle\..*(array|lod|sequence|nms|proposals|detection|ctc|beam|select).*")
 
@@ -64,7 +66,8 @@ def _follow_levels(blocks: list[Block], index: int, levels: dict[str, int], vers
         count = 0 if bodies else _levels_of(op, levels, version)
         for at, name in enumerate(op.outputs):
             results = [result for body in bodies for result in blocks[body].outputs[at : at + 1]]
-            levels[name] = max([count, *(levels[result] for result in results)])
+            is_plain = bool(op.output_slots and _PLAIN_SLOTS.fullmatch(op.output_slots[at]))
+            levels[name] = 0 if is_plain else max([count, *(levels[result] for result in results)])
 
 
 def _levels_of(op: OpDesc, levels: dict[str, int], version: int) -> int:
@@ -83,10 +86,8 @@ def _levels_of(op: OpDesc, levels: dict[str, int], version: int) -> int:
             return of("RankTable")
         case "lod_tensor_to_array":
             return max(of("X") - 1, 0)
-        case "shrink_rnn_memory" | "reorder_lod_tensor_by_rank" | "split_lod_tensor":
+        case "shrink_rnn_memory" | "reorder_lod_tensor_by_rank" | "split_lod_tensor" | "sequence_expand":
             return of("X")
-        case "sequence_expand":
-            return max(of("X"), of("Y"))
         case "matrix_nms":
             return int(version < _PADDLE_2)
         case "gather" | "lookup_table" | "lookup_table_v2":

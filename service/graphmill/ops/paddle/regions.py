@@ -37,13 +37,12 @@ def roi_align(
     spatial_scale: float = 1.0,
     sampling_ratio: int = -1,
     aligned: bool = False,
-) -> Items:
+) -> Tensor:
     expect(sampling_ratio <= 256, "at most 256 samples along a bin", sampling_ratio)
     images, size, samples = _images(X, ROIs, RoisNum, RoisLod), (pooled_height, pooled_width), max(sampling_ratio, 0)
-    y = detection.roi_align(
+    return detection.roi_align(
         X, rows_of(ROIs), images, size=size, scale=spatial_scale, samples=samples, half_pixel=aligned
     )
-    return nested(y, levels_of(ROIs))
 
 
 @pir.op()
@@ -57,9 +56,9 @@ def roi_pool(
     pooled_height: Count = 1,
     pooled_width: Count = 1,
     spatial_scale: float = 1.0,
-) -> Items:
+) -> Tensor:
     images, size = _images(X, ROIs, RoisNum, RoisLod), (pooled_height, pooled_width)
-    return nested(detection.roi_max_pool(X, rows_of(ROIs), images, size=size, scale=spatial_scale), levels_of(ROIs))
+    return detection.roi_max_pool(X, rows_of(ROIs), images, size=size, scale=spatial_scale)
 
 
 def _edges(starts: Tensor, sizes: Tensor, bins: int) -> tuple[Tensor, Tensor]:
@@ -84,7 +83,7 @@ def psroi_pool(
     pooled_height: Count = 1,
     pooled_width: Count = 1,
     spatial_scale: float = 1.0,
-) -> Items:
+) -> Tensor:
     """R-FCN's: each bin is the mean of the whole pixels of a channel of its own."""
     images, bins, weights = _images(X, ROIs, RoisNum), (pooled_height, pooled_width), []
     expect_boxes(boxes := rows_of(ROIs))
@@ -98,7 +97,7 @@ def psroi_pool(
         weights.append(inside / inside.sum(2, keepdim=True).clamp(min=1))
     planes = torch.unflatten(X, 1, (output_channels, *bins))
     rows = torch.einsum("ncpqhw,rpnh->rcpqw", planes, _by_image(weights[0], images, X.shape[0]))
-    return nested((rows * weights[1][:, None, None]).sum(4), levels_of(ROIs))
+    return (rows * weights[1][:, None, None]).sum(4)
 
 
 @paddle.op(outputs=("Out",), keeps_rows=())
@@ -110,7 +109,7 @@ def prroi_pool(
     pooled_height: Count = 1,
     pooled_width: Count = 1,
     spatial_scale: float = 1.0,
-) -> Items:
+) -> Tensor:
     """Each bin is the exact mean of the interpolated features over it."""
     images, weights = _images(X, ROIs, BatchRoINums), []
     expect_boxes(boxes := rows_of(ROIs) * spatial_scale)
@@ -122,7 +121,7 @@ def prroi_pool(
         covered, width = high - low - (high * high.abs() - low * low.abs()) / 2, sizes[:, axis, None, None] / bins
         weights.append((covered / torch.where(width > 0, width, 1)).to(X.dtype))
     rows = torch.einsum("nchw,rpnh->rcpw", X, _by_image(weights[0], images, X.shape[0]))
-    return nested(torch.einsum("rcpw,rqw->rcpq", rows, weights[1]), levels_of(ROIs))
+    return torch.einsum("rcpw,rqw->rcpq", rows, weights[1])
 
 
 def _perspective(corners: Tensor, height: int, width: int) -> Tensor:
