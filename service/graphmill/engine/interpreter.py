@@ -92,7 +92,7 @@ class Run:
         expect(not any(each is not None for each in step.outputs[len(results) :]), f"{len(results)} outputs", "more")
         for register, value in zip(step.outputs, results, strict=False):
             if register is not None:
-                registers[register] = self.from_sizes(value) if step.op.gives_sizes else value
+                registers[register] = self.from_sizes(value, step.op.size_dtype) if step.op.gives_sizes else value
         for register in step.frees:
             registers[register] = None
 
@@ -146,8 +146,8 @@ class Run:
     def elements(self, tensor: Tensor) -> list[Any]:
         return tensor.flatten().tolist()
 
-    def from_sizes(self, sizes: int | list[int]) -> Tensor:
-        return torch.tensor(sizes, dtype=torch.int64)
+    def from_sizes(self, sizes: int | list[int], dtype: torch.dtype) -> Tensor:
+        return torch.tensor(sizes, dtype=dtype)
 
     def explain(self, step: Step, error: Exception) -> str:
         fed = {self.bound.names[feed.register]: self.registers[feed.register] for feed in step.feeds}

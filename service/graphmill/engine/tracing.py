@@ -240,10 +240,10 @@ class TracingRun(Run):
         self.derived[id(tensor)] = Derived(tensor, lambda: real, sizes, entries)
         return tensor
 
-    def from_sizes(self, sizes: int | list[int]) -> Tensor:
+    def from_sizes(self, sizes: int | list[int], dtype: torch.dtype) -> Tensor:
         with for_real():
             real = torch.tensor(tree_map(example_of, sizes if isinstance(sizes, torch.SymInt | int) else list(sizes)))
-            real = real.long()
+            real = real.to(dtype)
         return self.from_entries(_object_array(list(sizes) if real.ndim else [sizes], real.shape), real)  # type: ignore[arg-type]
 
     def elements(self, tensor: Tensor) -> list[Any]:

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypedDict, Unpack
 
+import torch
+
 import graphmill.ops
 from graphmill.ops.schema import Slot, read_schema
 
@@ -36,6 +38,7 @@ class Facts(TypedDict, total=False):
     parameters: dict[str, Callable[[Arguments], Any]]
     auxiliary: tuple[str, ...]
     aliases: tuple[str, ...]
+    size_dtype: torch.dtype
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ class Op:
     auxiliary: tuple[str, ...] = ()
     # Its other names in its dialect.
     aliases: tuple[str, ...] = ()
+    # Of the tensor that a result of plain integers becomes.
+    size_dtype: torch.dtype = torch.int64
 
     @functools.cached_property
     def gives_sizes(self) -> bool:

@@ -120,11 +120,11 @@ class Call(Run):
         except msgspec.ValidationError as error:
             raise Mismatch(f"a valid {slot.name!r} ({error})", plain, value) from error
 
-    def from_sizes(self, sizes: int | list[int]) -> Tensor:
+    def from_sizes(self, sizes: int | list[int], dtype: torch.dtype) -> Tensor:
         listed = [sizes] if isinstance(sizes, int | torch.SymInt) else list(sizes)
         shape = () if isinstance(sizes, int | torch.SymInt) else (len(listed),)
         entries = tuple(map(self.values.entry_of, listed)) if len(listed) <= MOST_ENTRIES else None
-        return cast(Tensor, self.values.stand_for(VarType("tensor", "int64", shape, entries)))
+        return cast(Tensor, self.values.stand_for(VarType("tensor", str(dtype).removeprefix("torch."), shape, entries)))
 
     def failure(self, error: Exception) -> Failure:
         reason = _SYMBOL.sub("-1", str(error).partition("\n")[0][:500]) or type(error).__name__

@@ -139,6 +139,8 @@ class _Reader:
                 return self.body(blocks[0], scope, depth + 1)[0].statements  # the second block is the gradient
             case "recurrent":
                 return [self.scan(inputs, outputs, attrs, scope, depth, op)]
+            case "range":
+                inputs["Like"] = (only(inputs, "Start"),)
             case "write_to_array":
                 inputs["Array"] = (only(outputs, "Out"),)
             case _ if kind in _COPIES:

@@ -76,7 +76,9 @@ def conv_transpose(
     if output_size:
         rows = zip(x.shape[2:], window.strides, window.spans, window.begins, window.ends, strict=True)
         least = [(size - 1) * stride + span - begin - end for size, stride, span, begin, end in rows]
-        output_padding = [new - old for new, old in zip(per_axis(output_size, rank, 0, "output_size"), least, strict=True)]
+        output_padding = [
+            new - old for new, old in zip(per_axis(output_size, rank, 0, "output_size"), least, strict=True)
+        ]
         fits = all(0 <= extra < stride for extra, stride in zip(output_padding, window.strides, strict=True))
         expect(fits, f"an output size less than a stride above {least}", output_size)
     y = convolution.conv_transpose(

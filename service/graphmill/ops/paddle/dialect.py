@@ -20,7 +20,7 @@ _DTYPE_CODES = {
 def _read_attribute(slot: Slot, given: Any) -> Any:
     """A dtype may be a code or left open, and some lists were once single values."""
     if slot.plain_type is torch.dtype:
-        if slot.default is None and str(given).lower() in ("-1", "undefined"):
+        if slot.default is None and str(given).lower().startswith(("-1", "undefined")):
             return None
         given = _DTYPE_CODES.get(given, given) if isinstance(given, int) else given
     elif typing.get_origin(slot.plain_type) is list and isinstance(given, int | float):

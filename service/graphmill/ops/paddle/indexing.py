@@ -108,7 +108,12 @@ def nonzero(condition: Tensor) -> Tensor:
     return condition.nonzero()
 
 
-@twins("repeat_interleave repeat_interleave_with_tensor_index", "repeat_interleave", "X RepeatsTensor|Repeats", renamed="axis=dim")
+@twins(
+    "repeat_interleave repeat_interleave_with_tensor_index",
+    "repeat_interleave",
+    "X RepeatsTensor|Repeats",
+    renamed="axis=dim",
+)
 def repeat_interleave(x: Tensor, repeats: Tensor | Margin, *, axis: int = 0, output_size: int = -1) -> Tensor:
     axis = valid_axis(axis, x.ndim)
     if isinstance(repeats, Tensor):

@@ -46,7 +46,9 @@ def _resizing_op(pir_names: str, older_names: str, steps_by_scale: bool) -> None
         expect(len(sizes) == len(olds) and all(size > 0 for size in sizes), f"{len(olds)} sizes above 0", sizes)
         mode: Interpolation = {"nearest": "nearest", "bicubic": "cubic"}.get(interp_method, "linear")  # type: ignore[assignment]
         centred = not align_corners and (mode == "cubic" or (mode == "linear" and align_mode == 0))
-        return in_layout(_resized(x, sizes, scales if steps_by_scale else [], mode, align_corners, centred), data_format)
+        return in_layout(
+            _resized(x, sizes, scales if steps_by_scale else [], mode, align_corners, centred), data_format
+        )
 
 
 _resizing_op("", " ".join(f"{name}_interp" for name in _METHODS), steps_by_scale=False)

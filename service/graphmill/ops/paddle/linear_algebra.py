@@ -30,7 +30,9 @@ def matmul(
     head_number: Literal[1] = 1,
 ) -> Tensor:
     """A vector is never transposed."""
-    product = linear_algebra.matmul(x.mT if transpose_x and x.ndim > 1 else x, y.mT if transpose_y and y.ndim > 1 else y)
+    product = linear_algebra.matmul(
+        x.mT if transpose_x and x.ndim > 1 else x, y.mT if transpose_y and y.ndim > 1 else y
+    )
     return product if alpha == 1 else product * alpha
 
 

@@ -124,7 +124,13 @@ def lrn(
     return in_layout(y, data_format)
 
 
-@twins("", "data_norm", "X BatchSize BatchSum BatchSquareSum scale_w bias", "Y Means Scales", idle="epsilon data_layout sync_stats summary_decay_rate")
+@twins(
+    "",
+    "data_norm",
+    "X BatchSize BatchSum BatchSquareSum scale_w bias",
+    "Y Means Scales",
+    idle="epsilon data_layout sync_stats summary_decay_rate",
+)
 def data_norm(
     x: Tensor,
     count: Tensor,

@@ -61,5 +61,3 @@ def round_away(x: Tensor) -> Tensor:
     """The nearest integer, with a half going away from zero."""
     whole = x.trunc()
     return torch.where((x - whole).abs() >= 0.5, whole + x.sign(), whole)
-
-

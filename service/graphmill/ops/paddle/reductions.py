@@ -53,14 +53,18 @@ _reduction("any", "reduce_any", reductions.reduce_any)
 
 
 @twins("sum")
-def total(x: Tensor, axis: list[int] | None = None, *, dtype: torch.dtype | None = None, keepdim: bool = False) -> Tensor:
+def total(
+    x: Tensor, axis: list[int] | None = None, *, dtype: torch.dtype | None = None, keepdim: bool = False
+) -> Tensor:
     """Booleans and int32 add up as int64, unless a dtype is given."""
     dtype = dtype or (torch.int64 if x.dtype in (torch.bool, torch.int32) else x.dtype)
     return cast(_sum(cast(x, dtype), axes_of(x, axis), keep_dims=keepdim), dtype)
 
 
 @twins("nansum")
-def nansum(x: Tensor, axis: list[int] | None = None, *, dtype: torch.dtype | None = None, keepdim: bool = False) -> Tensor:
+def nansum(
+    x: Tensor, axis: list[int] | None = None, *, dtype: torch.dtype | None = None, keepdim: bool = False
+) -> Tensor:
     return total(torch.where(x.isnan(), 0, x), axis, dtype=dtype, keepdim=keepdim)
 
 
@@ -148,7 +152,9 @@ _median_op("nanmedian", "nanmedian", skips_nan=True)
 
 
 @twins("cumsum", "cumsum", "X axis")
-def cumsum(x: Tensor, axis: int = -1, *, flatten: bool = False, exclusive: bool = False, reverse: bool = False) -> Tensor:
+def cumsum(
+    x: Tensor, axis: int = -1, *, flatten: bool = False, exclusive: bool = False, reverse: bool = False
+) -> Tensor:
     source = x.flatten() if flatten or x.ndim == 0 else x
     y = reductions.cumsum(source, 0 if flatten else axis, exclusive=exclusive, reverse=reverse)
     return y if flatten or x.ndim else y[0]

@@ -161,7 +161,9 @@ def tile(x: Tensor, repeat_times: list[int]) -> Tensor:
 @twins("", "expand_as", "X target_tensor", moves=("x",))
 def tile_to(x: Tensor, target: Tensor) -> Tensor:
     pairs = list(zip(target.shape, x.shape, strict=True))
-    expect(all(old > 0 and new % old == 0 for new, old in pairs), "multiples of the input's sizes", target.shape, target)
+    expect(
+        all(old > 0 and new % old == 0 for new, old in pairs), "multiples of the input's sizes", target.shape, target
+    )
     return tile(x, [new // old for new, old in pairs])
 
 

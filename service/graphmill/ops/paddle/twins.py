@@ -96,7 +96,9 @@ class _Twin:
         extra = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Any) for name in idle]
         call.__doc__ = self.function.__doc__
         call.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-            [*self.parameters, *extra], return_annotation=self.signature.return_annotation, __validate_parameters__=False
+            [*self.parameters, *extra],
+            return_annotation=self.signature.return_annotation,
+            __validate_parameters__=False,
         )
         return call
 
