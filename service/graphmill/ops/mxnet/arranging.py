@@ -6,7 +6,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core import shapes as core
 from graphmill.ops.mxnet.declaring import Positive, Size, op, variant
-from graphmill.ops.onnx import shapes as onnx_shapes
+from graphmill.ops.core import layout
 
 
 @op("transpose", moves=("data",))
@@ -99,12 +99,12 @@ def broadcast_like(
 
 @op("depth_to_space")
 def depth_to_space(data: Tensor, *, block_size: Positive) -> Tensor:
-    return onnx_shapes.depth_to_space(data, blocksize=block_size)
+    return layout.depth_to_space(data, =block_size)
 
 
 @op("space_to_depth")
 def space_to_depth(data: Tensor, *, block_size: Positive) -> Tensor:
-    return onnx_shapes.space_to_depth(data, blocksize=block_size)
+    return layout.space_to_depth(data, =block_size)
 
 
 @op("diag")
