@@ -99,12 +99,12 @@ def broadcast_like(
 
 @op("depth_to_space")
 def depth_to_space(data: Tensor, *, block_size: Positive) -> Tensor:
-    return layout.depth_to_space(data, =block_size)
+    return layout.depth_to_space(data, size=block_size)
 
 
 @op("space_to_depth")
 def space_to_depth(data: Tensor, *, block_size: Positive) -> Tensor:
-    return layout.space_to_depth(data, =block_size)
+    return layout.space_to_depth(data, size=block_size)
 
 
 @op("diag")
