@@ -9,6 +9,7 @@ Ops that take a block are left out: Python has its own control flow, and torch i
 
 import functools
 import inspect
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -81,6 +82,8 @@ def _checked(slot: Slot, value: Any) -> Any:
     if isinstance(value, Tensor) and Tensor in slot.value_types:
         return value
     plain = value.tolist() if hasattr(value, "tolist") else list(value) if isinstance(value, tuple) else value
+    if hasattr(value, "tolist") and math.prod(value.shape) == 1:  # fed, one element is a number or a list of one
+        plain = value.reshape([1] * slot.is_list).tolist()
     try:
         return slot.canonical(plain)
     except msgspec.ValidationError as error:

@@ -1,8 +1,6 @@
 """The rows of the op tests again, through the tracer, vmap and the compiler."""
 
-import importlib
 import re
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -11,16 +9,13 @@ import pytest
 from graphmill.ops.registry import find_op, registry
 from graphmill.program.descs import Block, Model, Program, VarDesc
 from graphmill_client.wire.datatypes import BY_NUMPY
-from tests.support.cases import assert_same, interpret
+from tests.support.cases import assert_same, families, interpret
 from tests.support.tiers import NoPlan, Prepared, ops_of
 
-FAMILIES = {
-    path.stem.removeprefix("test_"): cases
-    for path in sorted(Path(__file__).parents[1].glob("ops/test_*.py"))
-    if (cases := getattr(importlib.import_module(f"tests.ops.{path.stem}"), "CASES", None))
-}
+FAMILIES = families()
 ALL_ROWS = [case for cases in FAMILIES.values() for case in cases]
 FIRST_ROWS = list({case.op: case for case in reversed(ALL_ROWS) if case.op.startswith("onnx.")}.values())
+NAMING = ("inputs", "outputs", "name", "after")
 HONEST_REASONS = "depends on the request's data|strings|random numbers|not a numeric tensor|onnx.Unique|gradients"
 # AOTInductor's C interface lacks factorizations, complex numbers and our seeded noise, so their plans stay optimized.
 NOT_COMPILED = re.compile(
@@ -115,14 +110,16 @@ def side_by_side(models):
     for number, (_, program, own_weights) in enumerate(models):
 
         def renamed(names, prefix=f"{number}/"):
-            return tuple(name and prefix + name for name in names)
+            if isinstance(names, dict):
+                return {slot: renamed(each) for slot, each in names.items()}
+            return names and prefix + names if isinstance(names, str) else tuple(map(renamed, names))
 
         [block] = program.blocks
         inputs += renamed(program.inputs)
         outputs += renamed(program.outputs)
-        variables += [msgspec.structs.replace(var, name=renamed([var.name])[0]) for var in block.vars]
-        ops += [msgspec.structs.replace(op, inputs=renamed(op.inputs), outputs=renamed(op.outputs)) for op in block.ops]
-        weights |= dict(zip(renamed(own_weights), own_weights.values(), strict=True))
+        variables += [msgspec.structs.replace(var, name=renamed(var.name)) for var in block.vars]
+        ops += [msgspec.structs.replace(op, **{key: renamed(getattr(op, key)) for key in NAMING}) for op in block.ops]
+        weights |= dict(zip(renamed(list(own_weights)), own_weights.values(), strict=True))
     block = Block(tuple(variables), tuple(ops))
     return Model("program", Program(tuple(inputs), tuple(outputs), (block,)), weights)
 
@@ -144,7 +141,7 @@ def test_a_family_compiled_as_one_graph(family, tmp_path, device):
     for case in {
         case.op: case for case in reversed(FAMILIES[family]) if is_current(case) and can_travel(case)
     }.values():
-        (folder := tmp_path / case.op).mkdir()
+        (folder := tmp_path / str(len(list(tmp_path.iterdir())))).mkdir()
         plan = plan_or_reason(Prepared(with_output_types(case), folder), case.feed())
         if plan and not any(map(NOT_COMPILED.fullmatch, ops_of(plan))):
             cases.append(case)

@@ -1,6 +1,7 @@
 """An op test is a row: one node, its inputs, and an oracle that is not ours."""
 
 import dataclasses
+import importlib
 import tempfile
 import zlib
 from collections.abc import Callable
@@ -46,6 +47,17 @@ def numpy(function):
     def oracle(case):
         result = function(*case.arrays())
         return list(result) if isinstance(result, tuple) else [result]
+
+    return oracle
+
+
+def by_torch(function):
+    """A function of arrays from one of tensors, for torch's own layers where ours do not call them."""
+
+    def oracle(*arrays):
+        with torch.no_grad():
+            result = function(*(each if each is None else torch.tensor(each) for each in arrays))
+        return tuple(each.numpy() for each in result) if isinstance(result, tuple) else result.numpy()
 
     return oracle
 
@@ -174,3 +186,12 @@ def assert_same(got, expected):
 
 def check(case):
     assert_same(interpret(case.model(), case.feed()), case.oracle(case))
+
+
+def families():
+    """The rows of each file of op tests."""
+    return {
+        path.stem.removeprefix("test_"): cases
+        for path in sorted(Path(__file__).parents[1].glob("ops/test_*.py"))
+        if (cases := getattr(importlib.import_module(f"tests.ops.{path.stem}"), "CASES", None))
+    }

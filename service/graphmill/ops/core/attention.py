@@ -33,6 +33,8 @@ def attention(
     _expect_heads(query, key, value)
     if isinstance(scale, Tensor):
         query, scale = query * setting(scale, query), 1.0
+    if any(size == 0 for size in (*query.shape[:3], value.shape[3])):
+        return query.new_zeros(*query.shape[:3], value.shape[3])
     if causal and (mask is not None or softcap):
         seen = torch.ones(query.shape[2], key.shape[2], dtype=torch.bool, device=query.device).tril()
         mask, causal = restrict(mask, seen), False
@@ -120,7 +122,7 @@ def attention_stages(
     """The scores as they are, capped, masked, and as probabilities, all in float32 or wider."""
     _expect_heads(query, key, key)
     products = _grouped_product(at_least_float32(query), at_least_float32(key).transpose(2, 3))
-    scores = products * (query.shape[3] ** -0.5 if scale is None else scale)
+    scores = products * ((query.shape[3] ** -0.5 if query.shape[3] > 0 else 1) if scale is None else scale)
     capped = torch.tanh(scores / softcap) * softcap if softcap else scores
     if mask is None:
         return scores, capped, capped, capped.softmax(-1)
@@ -144,6 +146,6 @@ def _expect_heads(query: Tensor, key: Tensor, value: Tensor) -> None:
         expect(each.ndim == 4, "batch, head, position and feature axes", each.shape, each)
     same = key.shape[0] == query.shape[0] and key.shape[3] == query.shape[3]
     expect(same, "keys with the batch and head size of the queries", key.shape, key)
-    divides = key.shape[1] > 0 and query.shape[1] % key.shape[1] == 0
+    divides = query.shape[1] == 0 or (key.shape[1] > 0 and query.shape[1] % key.shape[1] == 0)
     expect(divides, "key heads that divide the query heads evenly", key.shape, key)
     expect(value.shape[:3] == key.shape[:3], "one value for each key", value.shape, value)

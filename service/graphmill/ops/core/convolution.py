@@ -16,6 +16,7 @@ from graphmill.ops.core.windows import (
     Margin,
     Pads,
     Window,
+    is_hollow,
     pad_spatial,
     per_axis,
     split_padding,
@@ -60,6 +61,8 @@ def conv(
     window = window_over(x.shape, weight.shape[2:], strides, dilations, pads)
     _expect_channels(x, weight.shape[1] * groups)
     _expect_sizes(weight, weight.shape[0], filters, kernel)
+    if is_hollow(x) or weight.numel() == 0:
+        return _only_bias(x, bias, weight.shape[0], window.counts(x.shape[2:]))
     if len(window.kernel) > MOST_KERNEL_AXES:
         return _conv_by_slices(pad_spatial(x, window.begins, window.ends), weight, bias, window, groups)
     zeros = [0] * len(window.kernel)
@@ -107,6 +110,10 @@ def conv_transpose(
     # The kernel crops both sides alike, and can give back less than one stride at the end.
     crops = [end - extra for end, extra in zip(ends, extras, strict=True)]
     returned = [begin - crop for begin, crop in zip(begins, crops, strict=True)]
+    if is_hollow(x) or weight.numel() == 0:
+        lengths = zip(x.shape[2:], strides, window.spans, begins, crops, strict=True)
+        sizes = [at_least((size - 1) * stride + span - begin - crop, 0) for size, stride, span, begin, crop in lengths]
+        return _only_bias(x, bias, weight.shape[1] * groups, sizes)
     if rank > MOST_KERNEL_AXES:
         full = _conv_transpose_by_slices(x, weight, window, groups)
     elif all(isinstance(each, int) and 0 <= each < stride for each, stride in zip(returned, strides, strict=True)):
@@ -114,6 +121,12 @@ def conv_transpose(
     else:
         full = _convolve(x, weight, None, strides, [0] * rank, dilations, True, [0] * rank, groups)
     y = pad_spatial(full, [-begin for begin in begins], [-crop for crop in crops])
+    return y if bias is None else y + per_channel(bias, y)
+
+
+def _only_bias(x: Tensor, bias: Tensor | None, filters: int, sizes: list[int]) -> Tensor:
+    expect_shape(bias, filters)
+    y = x.new_zeros(x.shape[0], filters, *sizes)
     return y if bias is None else y + per_channel(bias, y)
 
 

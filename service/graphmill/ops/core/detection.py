@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphmill.ops.checks import expect, expect_values, valid_index
-from graphmill.ops.core.operands import expect_shape
+from graphmill.ops.core.operands import expect_shape, without_gradients
 from graphmill.ops.core.precision import at_least_float32
 from graphmill.ops.core.windows import Count
 from graphmill.ops.registry import core
@@ -46,6 +46,7 @@ def non_max_suppression(
     return torch.tensor(rows, dtype=torch.int64, device=device).reshape(-1, 3)
 
 
+@without_gradients
 def _survivors(corners: Tensor, ranked: Tensor, limit: int, max_overlap: float) -> list[int]:
     kept = ranked[:0]
     for block in ranked.split(_BOXES_AT_ONCE):

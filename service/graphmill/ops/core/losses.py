@@ -52,6 +52,7 @@ def cross_entropy(
 ) -> tuple[Tensor, Tensor]:
     """The negative log-likelihood of the labels under a softmax of the scores. Also gives the log-probabilities."""
     expect(scores.ndim >= 2, "batch and class axes", scores.shape, scores)
+    expect(scores.shape[1] > 0, "at least one class", scores.shape, scores)
     wide = at_least_float32(scores)
     highest, best = wide.detach().max(1, keepdim=True)
     # The best class adds 1 to the sum of exponentials. Leaving that to log1p keeps a small loss from rounding to 0.

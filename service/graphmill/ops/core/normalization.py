@@ -82,6 +82,8 @@ def group_norm(
     expect(x.ndim >= 2, "batch and channel axes", x.shape, x)
     expect(x.shape[1] % groups == 0, "channels that split evenly into the groups", x.shape, x)
     _expect_per_channel(x, scale, bias)
+    if x.numel() == 0:
+        return x
     if isinstance(epsilon, Tensor):
         runs = torch.unflatten(at_least_float32(x), 1, (groups, x.shape[1] // groups))
         y = standardize(runs, list(range(2, runs.ndim)), epsilon).flatten(1, 2)
@@ -159,6 +161,8 @@ def local_response_norm(
 ) -> Tensor:
     """Divides by (bias + alpha * mean square of `size` neighbouring channels) ** beta."""
     expect(x.ndim >= 2, "batch and channel axes", x.shape, x)
+    if x.numel() == 0:
+        return x
     wide = at_least_float32(x)
     squares = F.pad(wide.square(), [0, 0] * (x.ndim - 2) + [(size - 1) // 2, size // 2])
     return (wide * (bias + alpha / size * squares.unfold(1, size, 1).sum(-1)).pow(-beta)).to(x.dtype)

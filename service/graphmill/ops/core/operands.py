@@ -1,11 +1,14 @@
 """Weights, biases, states and fed settings that must fit a layer's input."""
 
+import functools
 import operator
+from collections.abc import Callable
 from typing import Annotated, Any, cast, get_args
 
 import msgspec
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from graphmill.ops.checks import Mismatch, expect, expect_values
 from graphmill.ops.registry import Arguments
@@ -65,6 +68,18 @@ def host_number(scalar: Tensor) -> float | None:
     is_plain = type(scalar) is Tensor and not scalar.requires_grad and not torch._C._are_functorch_transforms_active()
     # Unlike `item`, `tolist` is not an op, so a trace reads a constant with it too.
     return cast(float, scalar.tolist()) if is_plain and scalar.is_cpu and scalar.ndim == 0 else None
+
+
+def without_gradients[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """For a function that only chooses indices, with NumPy. Inside `grad`, no tensor would show it its memory."""
+
+    @functools.wraps(function)
+    def bare(*given: P.args, **named: P.kwargs) -> R:
+        with torch._C._DisableFuncTorch():
+            unwrapped: Any = tree_map_only(Tensor, lambda each: torch.func.debug_unwrap(each).detach(), (given, named))
+            return function(*unwrapped[0], **unwrapped[1])
+
+    return bare
 
 
 def per_channel(values: Tensor, x: Tensor) -> Tensor:

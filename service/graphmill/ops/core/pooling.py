@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Any, Literal, cast
 
 import msgspec
@@ -12,7 +13,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect, valid_index
 from graphmill.ops.core.precision import at_least_float32
 from graphmill.ops.core.rows import X
-from graphmill.ops.core.windows import MOST_KERNEL_AXES, Count, Pads, Window, pad_spatial, window_over
+from graphmill.ops.core.windows import MOST_KERNEL_AXES, Count, Pads, Window, is_hollow, pad_spatial, window_over
 from graphmill.ops.registry import core
 from graphmill.ops.schema import OutputCount
 
@@ -33,6 +34,9 @@ def max_pool(
 ) -> tuple[Tensor, ...]:
     """The largest value in each window, and optionally its position among the elements of its channel."""
     window = window_over(x.shape, kernel, strides, dilations, pads)
+    if is_hollow(x):
+        y = _nothing_pooled(x, window, ceil_mode)
+        return (y, y.long())[: max(outputs, 1)]
     # CUDA pools only floats, and the padding must be below every value.
     source = x if x.is_floating_point() else x.to(torch.float32 if x.itemsize <= 2 else torch.float64)
     padding, shifts = window.begins, [0] * len(kernel)
@@ -107,6 +111,8 @@ def average_pool(
 ) -> Tensor:
     """The mean of each window. It counts only the input, the padding too, or even what `ceil_mode` adds beyond."""
     window = window_over(x.shape, kernel, strides, dilations, pads)
+    if is_hollow(x):
+        return _nothing_pooled(x, window, ceil_mode)
     expect(x.is_floating_point(), "a float type", x.dtype, x)
     if _kernel_can_pad(window) and set(window.dilations) == {1} and len(kernel) <= 2 and count != "window":
         pool = F.avg_pool1d if len(kernel) == 1 else F.avg_pool2d
@@ -132,6 +138,8 @@ def lp_pool(
 ) -> Tensor:
     """The p-norm of each window."""
     window = window_over(x.shape, kernel, strides, dilations, pads)
+    if is_hollow(x):
+        return _nothing_pooled(x, window, ceil_mode)
     powers = pad_spatial(at_least_float32(x).abs().pow(p), window.begins, _reach(x, window, ceil_mode))
     return _window_sums(powers, window).pow(1 / p).to(x.dtype)
 
@@ -139,6 +147,12 @@ def lp_pool(
 def spatial_axes(x: Tensor) -> list[int]:
     expect(x.ndim >= 3, "batch, channel and at least one more axis", x.shape, x)
     return list(range(2, x.ndim))
+
+
+def _nothing_pooled(x: Tensor, window: Window, ceil_mode: bool) -> Tensor:
+    y = x.new_zeros(*x.shape[:2], *replace(window, ends=_reach(x, window, ceil_mode)).counts(x.shape[2:]))
+    expect(y.numel() == 0, "elements to pool, since the padding makes room for a window", x.shape, x)
+    return y
 
 
 def _kernel_can_pad(window: Window) -> bool:

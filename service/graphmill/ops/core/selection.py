@@ -4,12 +4,13 @@ from typing import Literal
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis, valid_index
 from graphmill.ops.core.casting import movable
 from graphmill.ops.core.indexing import gather, scatter
-from graphmill.ops.core.operands import expect_shape
+from graphmill.ops.core.operands import expect_shape, without_gradients
 from graphmill.ops.core.reductions import reduce_max, reduce_min
 from graphmill.ops.core.rows import off_axis
 from graphmill.ops.core.shapes import Size
@@ -65,15 +66,21 @@ def unique(
 ) -> tuple[Tensor | Strings, Tensor, Tensor, Tensor]:
     """The distinct elements or slices, where each first occurs, which one each input is, and their counts."""
     x, axis = (x.reshape(-1), 0) if axis is None else (x, valid_axis(axis, x.ndim))
-    # NumPy has what torch lacks here: strings, first occurrences, and all NaNs as one value.
-    values = to_numpy(x.double() if isinstance(x, Tensor) and x.is_floating_point() else x)
-    ranks = np.unique(values, return_inverse=True)[1].reshape(values.shape)
-    _, first, inverse, counts = np.unique(
-        ranks, return_index=True, return_inverse=True, return_counts=True, axis=axis if x.ndim > 1 else None
-    )
+    first, inverse, counts = _distinct(x, axis)
     if not sorted:
         order = first.argsort()
         first, inverse, counts = first[order], order.argsort()[inverse], counts[order]
     device = x.device if isinstance(x, Tensor) else None
     places, which, times = (torch.as_tensor(each.ravel(), device=device) for each in (first, inverse, counts))
     return x.index_select(axis, places) if isinstance(x, Tensor) else x.take(first, axis), places, which, times
+
+
+@without_gradients
+def _distinct(x: Tensor | Strings, axis: int) -> tuple[NDArray[np.intp], ...]:
+    # NumPy has what torch lacks here: strings, first occurrences, and all NaNs as one value.
+    values = to_numpy(x.double() if isinstance(x, Tensor) and x.is_floating_point() else x)
+    ranks = np.unique(values, return_inverse=True)[1].reshape(values.shape)
+    _, first, inverse, counts = np.unique(
+        ranks, return_index=True, return_inverse=True, return_counts=True, axis=axis if x.ndim > 1 else None
+    )
+    return first, inverse, counts

@@ -103,6 +103,8 @@ def unfold(
 ) -> Tensor:
     """The windows of an image, as [batch, channels * kernel elements, windows]: what `fold` takes."""
     window, rank = window_over(x.shape, kernel, strides, dilations, pads), len(kernel)
+    if any(count == 0 for count in window.counts(x.shape[2:])):
+        return x.new_zeros(x.shape[0], x.shape[1] * math.prod(kernel), 0)
     blocks = pad_spatial(x, window.begins, window.ends)
     for axis in range(rank):
         blocks = window.taps(blocks, axis, axis + 2)

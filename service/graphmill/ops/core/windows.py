@@ -39,6 +39,11 @@ class Window:
         """Symbolic pads count as asymmetric, which costs no guard."""
         return all(isinstance(pad, int) for pad in self.begins + self.ends) and self.begins == self.ends
 
+    def counts(self, sizes: Sequence[int]) -> list[int]:
+        """The number of windows along each axis of an input with these spatial sizes."""
+        rows = zip(sizes, self.begins, self.ends, self.spans, self.strides, strict=True)
+        return [at_least((begin + size + end - span) // stride + 1, 0) for size, begin, end, span, stride in rows]
+
     def taps(self, padded: Tensor, axis: int, at: int) -> Tensor:
         """One window of spatial `axis`, which is axis `at` of `padded`, per index. Its taps are a new last axis."""
         return padded.unfold(at, self.spans[axis], self.strides[axis])[..., :: self.dilations[axis]]
@@ -47,6 +52,11 @@ class Window:
 def per_axis(values: Sequence[int] | None, rank: int, default: int, name: str) -> list[int]:
     expect(not values or len(values) == rank, f"{rank} values in {name!r}", values)
     return list(values or [default] * rank)
+
+
+def is_hollow(x: Tensor) -> bool:
+    """Whether an axis after the batch is empty. torch's kernels take only an empty batch."""
+    return any(size == 0 for size in x.shape[1:])
 
 
 def split_padding(totals: Sequence[int], rule: Pads | None) -> tuple[list[int], list[int]]:
@@ -64,6 +74,7 @@ def window_over(
     """Checks the settings against an input of this shape, and fills in their defaults."""
     rank = len(kernel)
     expect(rank > 0 and len(shape) == rank + 2, f"batch, channel and {rank or 'some'} more axes", tuple(shape))
+    expect(all(size > 0 for size in kernel), "a kernel with no empty axis", list(kernel))
     strides, dilations = per_axis(strides, rank, 1, "strides"), per_axis(dilations, rank, 1, "dilations")
     if not isinstance(pads, str):
         amounts = per_axis(pads, 2 * rank, 0, "pads")
