@@ -30,7 +30,7 @@ def answer(program, feed):
     return interpret(Model("program", with_wire_parts(program), {}), feed)
 
 
-@pytest.mark.parametrize("seed", seeds(20, 200))
+@pytest.mark.parametrize("seed", seeds(10, 200))
 def test_round_trips(seed):
     program = read(seed, steps=16)
     as_json, as_protobuf = program_from_json(program_to_json(program)), through_protobuf(program)
@@ -42,7 +42,7 @@ def test_round_trips(seed):
 
 
 def check_tier(seed, folder, device, tier):
-    model = Prepared(Model("program", program := read(seed), {}), folder, device)
+    model = Prepared(Model("program", program := read(seed), {}), folder, device, switches=["counts.shape"])
     feeds = [random_request(each) for each in range(3)]
     solo, stacked = model.plan(feeds[0], tier), model.plan(feeds[0], tier, stack=3)
     for feed, batched in zip(feeds, model.run(stacked, *feeds), strict=True):

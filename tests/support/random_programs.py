@@ -1,6 +1,6 @@
 """Seeded random programs in the JSON form, which use every part of the language, and requests for them.
 
-Each value is a matrix of `WIDTH` columns. Its group says whose rows it has: the batch's, a ragged input's, or a weight's.
+Each value is a matrix of `WIDTH` columns. Its group says whose rows it has: the batch's, the words', or a weight's.
 All ops are continuous and values are kept small, so that tiers may differ only by rounding.
 """
 

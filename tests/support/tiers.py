@@ -15,6 +15,7 @@ from graphmill.engine.plan_files import Order
 from graphmill.engine.plans import Plan, SharedConstants
 from graphmill.engine.prepared import save_prepared
 from graphmill.engine.requests import run_plan
+from graphmill.program.parts import with_wire_parts
 from graphmill_client.wire.tensors import from_array, to_array
 from tests.support.cases import assert_same, read_onnx
 
@@ -62,17 +63,22 @@ class NoPlan(Exception):
 class Prepared:
     """`model` is an ONNX proto, or what a reader makes. A feed ends with any state, and so does an answer."""
 
-    def __init__(self, model, folder, device="cpu"):
+    def __init__(self, model, folder, device="cpu", switches=()):
+        self.switches = switches  # the names of the inputs whose values a plan is made for
         self.proto = model if isinstance(model, onnx.ModelProto) else None
         model = read_onnx(model) if self.proto else model
         self.folder, self.device = folder, torch.device(device)
-        self.outputs = (*model.program.outputs, *(var.next for var in model.program.blocks[0].vars if var.next))
+        program = with_wire_parts(model.program)
+        self.outputs = (*program.outputs, *(var.next for var in program.blocks[0].vars if var.next))
         self.signature = save_prepared(model, folder)
+
+    def sizes(self, feed):
+        return shapes_of(feed) + tuple(tuple(feed[name].ravel().tolist()) for name in self.switches)
 
     def plan(self, feed, tier="optimized", stack=1):
         is_open = any(spec.open_dtype for spec in self.signature.inputs)
         datatypes = tuple(tensor.datatype for tensor in request_of(feed)) if is_open else ()
-        order = Order(tier, str(self.device), shapes_of(feed), stack, datatypes)
+        order = Order(tier, str(self.device), self.sizes(feed), stack, datatypes)
         build_plan(folder := PlanCache(self.folder, self.device, 1).place(order))
         if (failure := folder / plan_files.FAILURE_FILE).exists():
             raise NoPlan(failure.read_text())
@@ -80,7 +86,7 @@ class Prepared:
 
     def run(self, plan, *feeds):
         """Each feed's arrays, or None where the plan raised its fault flag."""
-        assert plan.admits(shapes_of(feeds[0]), len(feeds)), plan.desc.guards
+        assert plan.admits(self.sizes(feeds[0]), len(feeds)), plan.desc.guards
         answers = run_plan(plan, [request_of(feed) for feed in feeds], self.outputs)
         return [answer and [to_array(tensor) for tensor in answer] for answer in answers]
 
