@@ -6,6 +6,7 @@ from pathlib import Path
 
 from graphmill.engine.slots import Node
 from graphmill.ops.registry import find_op
+from graphmill.ops.schema import OutputCount
 from tests.support.mxnet_rows import recorded
 
 JOBS = {"ops": {"op": ""}}
@@ -36,7 +37,7 @@ def test_inputs_and_outputs_have_their_names_in_mxnet():
             node = Node(op, next(each for each in case.model().program.blocks[0].ops if each.type == op.type), "", [])
             outputs = [f"node_{name}" for name in op.outputs or ["output"] if node.has(name)]
             # `_npi_unique` says what its further outputs are, where MXNet numbers them.
-            if not op.output_count and case.name != "_npi_unique":
+            if not op.output_count and OutputCount not in op.supplied and case.name != "_npi_unique":
                 assert outputs == case.answer["names"], case
             inputs = [slot for slot in op.slots.values() if slot.feedable and node.has(slot.name)]
             if case.answer.get("arguments") and not any(slot.variadic for slot in inputs):

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis
+from graphmill.ops.core import layout
 from graphmill.ops.core import shapes as core
 from graphmill.ops.mxnet.declaring import Positive, Size, op, variant
-from graphmill.ops.core import layout
 
 
 @op("transpose", moves=("data",))
@@ -99,12 +99,12 @@ def broadcast_like(
 
 @op("depth_to_space")
 def depth_to_space(data: Tensor, *, block_size: Positive) -> Tensor:
-    return layout.depth_to_space(data, size=block_size)
+    return layout.depth_to_space(data, size=block_size, order="blocks_first")
 
 
 @op("space_to_depth")
 def space_to_depth(data: Tensor, *, block_size: Positive) -> Tensor:
-    return layout.space_to_depth(data, size=block_size)
+    return layout.space_to_depth(data, size=block_size, order="blocks_first")
 
 
 @op("diag")

@@ -73,7 +73,7 @@ def slice_channel(
     return _squeezed(pieces, axis, squeeze_axis and data.ndim > 1)
 
 
-@op("_split_v2 _npi_split", moves=("data",), output_count="sections")
+@op("_split_v2 _npi_split", moves=("data",))
 def split_at(
     data: Tensor,
     *,
@@ -93,7 +93,7 @@ def split_at(
     return _squeezed([data.narrow(axis, start, end - start) for start, end in bounds], axis, squeeze_axis)
 
 
-@op("_npi_hsplit", output_count="sections")
+@op("_npi_hsplit")
 def hsplit(
     data: Tensor,
     *,
@@ -107,4 +107,4 @@ def hsplit(
     return split_at(data, indices=indices, axis=along, squeeze_axis=squeeze_axis, sections=sections, count=count)
 
 
-op("_npi_dsplit", output_count="sections")(split_at)
+op("_npi_dsplit")(split_at)
