@@ -38,6 +38,7 @@ ENCODE, DECODE = "box_coder(x, {}, y, box_normalized=False)", "box_coder(x, {}, 
 RPN = uniform(2, 3, 3, 4), (2, 12, 3, 4), boxes(3, 4, 3), uniform(3, 4, 3, 4)
 PYRAMID = boxes(8) * np.arange(1, 9, dtype="f4")[:, None]
 LEVELS = boxes(5), boxes(4), uniform(5, 1), uniform(4, 1)
+DEFORMABLE, SHIFTED = "L.deformable_roi_pooling(x, y, z, {})", (Lod(REGIONS, BY_IMAGE), (5, 4, 2, 2))
 V = "paddle.vision.ops."
 
 CASES = [
@@ -118,6 +119,9 @@ CASES = [
     *rows(V + "psroi_pool(x, y, z, 2, 0.7)", (2, 8, 8, 9), REGIONS, counts(2, 3), on="3"),
     *rows("L.prroi_pool(x, y, 0.6, 2, 3)", FEATURES, Lod(REGIONS, BY_IMAGE), on="1"),
     *rows("L.prroi_pool(x, y, 0.5, 2, 2, z)", FEATURES, REGIONS, np.array([4, 1]), on="1"),
+    *rows(DEFORMABLE.format("False, 0.5, [2, 2], 2, 2, [2, 2], 3, 0.2, True"), (2, 8, 8, 9), *SHIFTED, on="1"),
+    *rows(DEFORMABLE.format("False, 0.7, [1, 1], 3, 4, [2, 2], 2"), FEATURES, *SHIFTED, on="1"),
+    *rows(DEFORMABLE.format("True, 0.5, [1, 1], 2, 3, [2, 2]"), FEATURES, *SHIFTED, on="1"),
     *rows("L.roi_perspective_transform(x, y, 3, 6, 0.6)", FEATURES, Lod(quadrangles(5), BY_IMAGE), on="1"),
 ]
 

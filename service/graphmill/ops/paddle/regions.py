@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphmill.ops.checks import expect, valid_index
+from graphmill.ops.checks import expect
 from graphmill.ops.core import detection
 from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.ragged import Items, lengths_of, nested, owners
@@ -12,6 +12,7 @@ from graphmill.ops.core.windows import Count
 from graphmill.ops.paddle.boxes import expect_boxes, image_offsets
 from graphmill.ops.paddle.control_flow import levels_of, rows_of
 from graphmill.ops.paddle.dialect import paddle, pir
+from graphmill.ops.paddle.operands import round_away
 from graphmill.ops.values import Ragged
 
 _NEAR = 1e-4
@@ -88,7 +89,7 @@ def psroi_pool(
     images, bins, weights = _images(X, ROIs, RoisNum), (pooled_height, pooled_width), []
     expect_boxes(boxes := rows_of(ROIs))
     expect_shape(X, X.shape[0], output_channels * pooled_height * pooled_width, *X.shape[2:])
-    whole = (boxes + 0.5 * boxes.sign()).trunc()
+    whole = round_away(boxes)
     starts, ends = whole[:, :2].flip(1) * spatial_scale, (whole[:, 2:].flip(1) + 1) * spatial_scale
     for axis in range(2):
         low, high = _edges(starts[:, axis], (ends - starts)[:, axis].clamp(min=0.1), bins[axis])
@@ -122,6 +123,62 @@ def prroi_pool(
         weights.append((covered / torch.where(width > 0, width, 1)).to(X.dtype))
     rows = torch.einsum("nchw,rpnh->rcpw", X, _by_image(weights[0], images, X.shape[0]))
     return torch.einsum("rcpw,rqw->rcpq", rows, weights[1])
+
+
+def _interpolated(x: Tensor, images: Tensor, channels: Tensor, columns: Tensor, rows: Tensor) -> Tensor:
+    """All four broadcast together. A point past an edge is moved onto it."""
+    taps = []
+    for at, size in (rows, x.shape[2]), (columns, x.shape[3]):
+        within = at.nan_to_num(0).clamp(0, size - 1)
+        taps.append([(within.long(), 1 - within.frac()), (within.ceil().long(), within.frac())])
+    parts = [x[images, channels, row, column] * (up * along) for row, up in taps[0] for column, along in taps[1]]
+    return torch.stack(parts).sum(0).to(x.dtype)
+
+
+@paddle.op(outputs=("Output",), keeps_rows=())
+def deformable_psroi_pooling(
+    Input: Tensor,
+    ROIs: Tensor | Ragged,
+    Trans: Tensor | None = None,
+    *,
+    no_trans: bool,
+    spatial_scale: float,
+    output_dim: Count,
+    group_size: tuple[Count, Count],
+    pooled_height: Count,
+    pooled_width: Count,
+    part_size: tuple[Count, Count],
+    sample_per_part: Count,
+    trans_std: float,
+) -> Tensor:
+    """Each bin is the mean of its samples that lie in the image, after `Trans` has moved it by a share of its region."""
+    images, device = _images(Input, ROIs, None), Input.device
+    expect_boxes(boxes := round_away(rows_of(ROIs)))
+    needed = output_dim * group_size[0] * group_size[1]
+    expect(Input.shape[1] >= needed, f"{needed} channels", Input.shape[1], Input)
+    # All that follows is [regions, channels, bin rows, bin columns, sample rows, sample columns].
+    channels = torch.arange(output_dim, device=device).reshape(-1, 1, 1, 1, 1)
+    rows = torch.arange(pooled_height, device=device).reshape(-1, 1, 1, 1)
+    columns = torch.arange(pooled_width, device=device).reshape(-1, 1, 1)
+    samples = torch.arange(sample_per_part, device=device) / sample_per_part
+    shares = [(columns + samples) / pooled_width, (rows + samples[:, None]) / pooled_height]
+    if not no_trans:
+        classes = 0 if Trans is None else Trans.shape[1] // 2
+        expect(classes > 0 and output_dim % classes == 0, f"shifts for classes that share {output_dim} channels", classes)
+        assert Trans is not None
+        expect_shape(Trans, boxes.shape[0], 2 * classes, *part_size)
+        parts = rows * part_size[0] // pooled_height, columns * part_size[1] // pooled_width
+        for axis in range(2):
+            shifts = Trans[:, 2 * (channels // (output_dim // classes)) + axis, parts[0], parts[1]]
+            shares[axis] = shares[axis] + shifts * trans_std
+    corners = boxes.T.reshape(4, boxes.shape[0], 1, 1, 1, 1, 1)
+    starts, sizes = corners[:2] * spatial_scale - 0.5, ((corners[2:] + 1 - corners[:2]) * spatial_scale).clamp(min=0.1)
+    x, y = (starts[axis] + shares[axis] * sizes[axis] for axis in range(2))
+    inside = (x >= -0.5) & (x <= Input.shape[3] - 0.5) & (y >= -0.5) & (y <= Input.shape[2] - 0.5)
+    planes = channels * group_size[0] + rows * group_size[0] // pooled_height
+    planes = planes * group_size[1] + columns * group_size[1] // pooled_width
+    values = _interpolated(Input, images.reshape(-1, 1, 1, 1, 1, 1), planes, x, y)
+    return (values * inside).sum((4, 5)) / inside.sum((4, 5)).clamp(min=1)
 
 
 def _perspective(corners: Tensor, height: int, width: int) -> Tensor:
@@ -177,10 +234,7 @@ def roi_perspective_transform(
     )
     points, last = mapped[..., :2] / mapped[..., 2:], corners.new_tensor([X.shape[3] - 1, X.shape[2] - 1])
     inside = _in_quadrangles(points, corners) & ((points >= _NEAR - 0.5) & (points <= last + 0.5 - _NEAR)).all(2)
-    points = torch.where(inside[..., None], points, 0).clamp(min=0).minimum(last)
-    low, beyond = points.long(), points.frac()
-    taps = [(low, 1 - beyond), ((low + 1).minimum(last.long()), beyond)]
-    images = valid_index(images, X.shape[0])[:, None]
-    parts = [X[images, :, y[..., 1], x[..., 0]] * (up[..., 1:] * along[..., :1]) for y, up in taps for x, along in taps]
-    pooled = torch.unflatten((torch.stack(parts).sum(0) * inside[..., None]).transpose(1, 2), 2, size)
+    channels = torch.arange(X.shape[1], device=X.device)[:, None]
+    values = _interpolated(X, images[:, None, None], channels, *points[:, None].unbind(3))
+    pooled = torch.unflatten(values * inside[:, None], 2, size)
     return nested(pooled, levels_of(ROIs)), torch.unflatten(inside, 1, size)[:, None].int(), matrices.flatten(1)

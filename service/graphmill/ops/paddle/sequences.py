@@ -27,7 +27,6 @@ from graphmill.ops.paddle.control_flow import levels_of, rows_of
 from graphmill.ops.paddle.dialect import paddle, pir
 from graphmill.ops.values import Ragged
 
-_DTYPES = {0: torch.bool, 2: torch.int32, 3: torch.int64, 5: torch.float32, 6: torch.float64}
 _POOLINGS: dict[str, sequences.Pooling] = {
     "AVERAGE": "mean",
     "SUM": "sum",
@@ -122,9 +121,9 @@ def pir_sequence_mask(x: Tensor, max_len: int = -1, *, out_dtype: torch.dtype = 
 
 @paddle.op(outputs=("Y",))
 def sequence_mask(
-    X: Tensor, MaxLenTensor: int | None = None, *, maxlen: int = -1, out_dtype: Literal[0, 2, 3, 5, 6] = 3
+    X: Tensor, MaxLenTensor: int | None = None, *, maxlen: int = -1, out_dtype: torch.dtype = torch.int64
 ) -> Tensor:
-    return pir_sequence_mask(X, maxlen if MaxLenTensor is None else MaxLenTensor, out_dtype=_DTYPES[out_dtype])
+    return pir_sequence_mask(X, maxlen if MaxLenTensor is None else MaxLenTensor, out_dtype=out_dtype)
 
 
 @paddle.op(outputs=("Out",))
