@@ -119,7 +119,13 @@ CASES = [
     *rows(V + "psroi_pool(x, y, z, 2, 0.7)", (2, 8, 8, 9), REGIONS, counts(2, 3), on="3"),
     *rows("L.prroi_pool(x, y, 0.6, 2, 3)", FEATURES, Lod(REGIONS, BY_IMAGE), on="1"),
     *rows("L.prroi_pool(x, y, 0.5, 2, 2, z)", FEATURES, REGIONS, np.array([4, 1]), on="1"),
-    *rows(DEFORMABLE.format("False, 0.5, [2, 2], 2, 2, [2, 2], 3, 0.2, True"), (2, 8, 8, 9), *SHIFTED, on="1"),
+    *rows(
+        "op('deformable_psroi_pooling', Input=x, ROIs=y, Trans=z, no_trans=False, spatial_scale=0.5, output_dim=2, "
+        "group_size=[2, 2], pooled_height=2, pooled_width=2, part_size=[2, 2], sample_per_part=3, trans_std=0.2, "
+        "outs='Output -TopCount')",
+        *((2, 8, 8, 9), *SHIFTED),
+        on="1",
+    ),
     *rows(DEFORMABLE.format("False, 0.7, [1, 1], 3, 4, [2, 2], 2"), FEATURES, *SHIFTED, on="1"),
     *rows(DEFORMABLE.format("True, 0.5, [1, 1], 2, 3, [2, 2]"), FEATURES, *SHIFTED, on="1"),
     *rows("L.roi_perspective_transform(x, y, 3, 6, 0.6)", FEATURES, Lod(quadrangles(5), BY_IMAGE), on="1"),

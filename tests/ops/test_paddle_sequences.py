@@ -130,8 +130,7 @@ CASES = [
     ),
     *rows("C.ctc_align(x, y, 0, True, 7)", tokens(3, 3, 5), LENGTHS[:, None], on="3"),
     *rows("L.edit_distance(x, y, normalized=False)", WORDS, Lod(tokens(3, 7, 1), GAPS), on="1"),
-    *rows(
-        "F.loss.edit_distance(x, y, input_length=z, label_length=u)", *PAIRS, on="2"),
+    *rows("F.loss.edit_distance(x, y, input_length=z, label_length=u)", *PAIRS, on="2"),
     *rows("C.edit_distance(x, y, z, u, False)", *PAIRS, on="3"),
     *rows(SEARCH.format("u, z", True), *BEAM_INPUTS, Lod((6, 4), BEAMS), Lod(tokens(9, 6, 4), BEAMS), on="1"),
     *rows(SEARCH.format("None, z", False), *BEAM_INPUTS, CHANCES, on="1"),

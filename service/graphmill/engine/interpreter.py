@@ -83,7 +83,8 @@ class Run:
                 value = self.plain(value, slot)
             elif type(value) in STRUCTURED or slot.takes_no_tensor:
                 whole, value = value, fitted(value, slot)
-                ragged += [(feed, whole)] if isinstance(whole, Ragged) and value is not whole else []
+                parts = [] if value is whole else whole if isinstance(whole, list) else [whole]
+                ragged += [(feed, part) for part in parts if isinstance(part, Ragged)]
             arguments[feed.position] = value
         result = self.apply(step, arguments)
         results = result if isinstance(result, tuple) else (result,)

@@ -84,7 +84,7 @@ def _levels_of(op: OpDesc, levels: dict[str, int], version: int) -> int:
         case "lod_reset":
             return of("Y") or 1 + (of("X") if op.attrs.get("append") else 0)
         case "array_to_lod_tensor":
-            return of("RankTable")
+            return of("X") + 1
         case "lod_tensor_to_array":
             return max(of("X") - 1, 0)
         case "shrink_rnn_memory" | "reorder_lod_tensor_by_rank" | "split_lod_tensor" | "sequence_expand":

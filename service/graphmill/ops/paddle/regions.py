@@ -164,7 +164,9 @@ def deformable_psroi_pooling(
     shares = [(columns + samples) / pooled_width, (rows + samples[:, None]) / pooled_height]
     if not no_trans:
         classes = 0 if Trans is None else Trans.shape[1] // 2
-        expect(classes > 0 and output_dim % classes == 0, f"shifts for classes that share {output_dim} channels", classes)
+        expect(
+            classes > 0 and output_dim % classes == 0, f"shifts for classes that share {output_dim} channels", classes
+        )
         assert Trans is not None
         expect_shape(Trans, boxes.shape[0], 2 * classes, *part_size)
         parts = rows * part_size[0] // pooled_height, columns * part_size[1] // pooled_width

@@ -89,11 +89,12 @@ def sequence_slice(X: Ragged, Offset: Tensor, Length: Tensor) -> Ragged:
 def sequence_expand(X: Tensor | Ragged, Y: Ragged, *, ref_level: Annotated[int, msgspec.Meta(ge=-1)] = -1) -> Items:
     """Repeats each row or sequence of `X` as often as a sequence of `Y` is long, at a level counted from outside."""
     expect(ref_level < len(Y.offsets), f"more than {ref_level} levels of LoD", len(Y.offsets), Y)
-    expect(len(levels_of(X)) <= 1, "at most one level of LoD", len(levels_of(X)), X)
     at = 0 if ref_level < 0 else len(Y.offsets) - 1 - ref_level
     offsets, total = Y.offsets[at], count_items(nested(Y.values, Y.offsets[:at]))
     if offsets.shape[0] <= 1:
         return X
+    if len(levels_of(X)) > 1 or count_items(X) != offsets.shape[0] - 1:
+        X = rows_of(X)  # Paddle would refuse such LoD, so it came from an operand that Paddle takes none from
     expect(count_items(X) == offsets.shape[0] - 1, f"{offsets.shape[0] - 1} rows or sequences", count_items(X), X)
     return take_items(X, owners(offsets, total))
 
