@@ -23,6 +23,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python proto/generate.py --check
+	$(BIN)/python clients/python/generate_ops.py --check
 
 bench: $(INSTALLED)
 	$(BIN)/python -m bench.engine $(ARGS)

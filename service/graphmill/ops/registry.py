@@ -7,6 +7,7 @@ import importlib
 import importlib.metadata
 import inspect
 import pkgutil
+import typing
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypedDict, Unpack
@@ -85,6 +86,14 @@ class Op:
     def gives_sizes(self) -> bool:
         return inspect.signature(self.function, eval_str=True).return_annotation in (int, list[int])
 
+    @property
+    def results(self) -> int | None:
+        """How many outputs it has at most, if its signature tells."""
+        function = self.function.__call__ if isinstance(self.function, type) else self.function
+        returned = inspect.signature(function, eval_str=True).return_annotation
+        kinds = typing.get_args(returned) if typing.get_origin(returned) is tuple else (returned,)
+        return None if ... in kinds else len(kinds)
+
     def describe(self) -> dict[str, Any]:
         facts = {name: getattr(self, name) for name in ("outputs", "output_count", "when", "auxiliary", "aliases")}
         return {
@@ -93,6 +102,8 @@ class Op:
             "doc": inspect.getdoc(self.function) or "",
             "inputs": [slot.describe() for slot in self.slots.values() if slot.plain_type is None],
             "attributes": [slot.describe() for slot in self.slots.values() if slot.plain_type is not None],
+            "positions": [name for name, slot in self.slots.items() if slot.feedable],
+            "results": self.results,
         } | {name: fact for name, fact in (facts | {"parameters": tuple(self.parameters)}).items() if fact}
 
 

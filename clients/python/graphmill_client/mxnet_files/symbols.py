@@ -16,7 +16,7 @@ MAX_DEPTH = 32
 MAX_OUTPUTS = 1 << 20  # of all nodes together
 
 _BEFORE_VERSIONS = 800  # 0.9.0 was the first to write its version
-_ANNOTATIONS = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
+ANNOTATIONS = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
 _MOVING = ("moving_mean", "moving_var")
 _AUXILIARY = {
     **dict.fromkeys(("BatchNorm", "BatchNorm_v1", "CuDNNBatchNorm", "_contrib_SyncBatchNorm"), (3, _MOVING)),
@@ -105,7 +105,7 @@ class _Reader:
         node = nodes[index]
         if self.version < 905 and node.op in ("argmax", "argmin") and node.attrs.get("axis") == "-1":
             del node.attrs["axis"]
-        for key, annotation in itertools.product(list(node.attrs), _ANNOTATIONS):
+        for key, annotation in itertools.product(list(node.attrs), ANNOTATIONS):
             if node.op == "Custom" or not key.endswith(f"_{annotation}"):
                 continue
             # `weight_lr_mult` is about the node's weight.
@@ -122,8 +122,8 @@ def _attrs(saved: _SavedNode) -> dict[str, str]:
     """Before 0.9, `param` held the op's attributes and `attr` only what the user noted."""
 
     def spelt(key: str) -> str:
-        is_note = saved.param is not None and key in saved.attr and not key.endswith(_ANNOTATIONS)
-        return f"__{key}__" if key in _ANNOTATIONS or (is_note and not is_annotation(key)) else key
+        is_note = saved.param is not None and key in saved.attr and not key.endswith(ANNOTATIONS)
+        return f"__{key}__" if key in ANNOTATIONS or (is_note and not is_annotation(key)) else key
 
     return {spelt(key): value for key, value in (saved.attr | saved.attrs).items()} | (saved.param or {})
 

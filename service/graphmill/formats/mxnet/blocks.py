@@ -1,40 +1,13 @@
 """Writes a graph as a program, with a block for each subgraph."""
 
-from collections import Counter
 from typing import cast
 
 from msgspec.structs import replace
 
 from graphmill.program.descs import Attribute, Block, BlockRef, OpDesc, Program, Scalar, VarDesc
 from graphmill_client.mxnet_files import Entry, Graph, Node
-
-_QUANTIZED = ("output", "min_output", "max_output")
-# The ops whose outputs MXNet's `list_outputs` does not simply number.
-_OUTPUT_NAMES = {
-    **dict.fromkeys(
-        ("BatchNorm", "BatchNorm_v1", "InstanceNorm", "_contrib_SyncBatchNorm", "_contrib_BatchNormWithReLU"),
-        ("output", "mean", "var"),
-    ),
-    **dict.fromkeys(("LayerNorm", "GroupNorm"), ("output", "mean", "std")),
-    **dict.fromkeys(("_contrib_Proposal", "_contrib_MultiProposal"), ("output", "score")),
-    **dict.fromkeys(("_npi_concatenate", "_npi_hstack", "_npi_dstack", "_npi_matmul", "CTCLoss"), ("out",)),
-    **dict.fromkeys(
-        (
-            *("Pooling", "Dropout", "LRN", "L2Normalization", "ROIPooling", "Correlation"),
-            *("GridGenerator", "BilinearSampler", "SpatialTransformer", "_contrib_DeformablePSROIPooling"),
-        ),
-        ("output",),
-    ),
-    "LeakyReLU": ("output", "mask"),
-    "RNN": ("output", "state_output", "statecell_output"),
-    "make_loss": ("loss",),
-    "_npi_std": ("std",),
-    "_npi_var": ("var",),
-    "_contrib_MultiBoxTarget": ("loc_target", "loc_mask", "cls_target"),
-    "_contrib_hawkesll": ("output", "out_state"),
-    "_contrib_quantize_asym": ("output", "scale", "shift"),
-    "_contrib_calibrate_entropy": ("threshold", "divergence"),
-}
+from graphmill_client.mxnet_files.outputs import output_suffix
+from graphmill_client.names import Names
 
 
 def program_of(graph: Graph, declared: dict[str, VarDesc]) -> Program:
@@ -47,23 +20,10 @@ def program_of(graph: Graph, declared: dict[str, VarDesc]) -> Program:
     return Program(inputs, main.outputs, (Block(variables, main.ops), *blocks[1:]), graph.opsets)
 
 
-class _Names:
-    def __init__(self, taken: set[str]) -> None:
-        self.taken, self.tries = taken | {""}, Counter[str]()
-
-    def fresh(self, wanted: str) -> str:
-        name = wanted
-        while name in self.taken:
-            self.tries[wanted] += 1
-            name = f"{wanted}_{self.tries[wanted]}"
-        self.taken.add(name)
-        return name
-
-
 def _block(graph: Graph, blocks: list[Block], *, is_body: bool) -> Block:
     """The main graph's variables are bound by name, so namesakes are one. A body's are bound by position."""
     variables = {Entry(index): graph.nodes[index].name for index in graph.variables}
-    namer = _Names(set() if is_body else set(variables.values()))
+    namer = Names(set() if is_body else set(variables.values()))
     names = {entry: namer.fresh(name) if is_body else name for entry, name in variables.items()}
     inputs = tuple(names.values())
     # Heads first, so that they keep their names where others share them.
@@ -97,7 +57,4 @@ def _hints(node: Node) -> dict[str, Scalar]:
 
 
 def _output_name(node: Node, output: int) -> str:
-    is_quantized = node.op.startswith("_contrib_quantized_") or node.flag("quantized")
-    named = _OUTPUT_NAMES.get(node.op, _QUANTIZED if is_quantized else ())
-    suffix = named[output] if output < len(named) else "output" if node.output_count == 1 else f"output{output}"
-    return f"{node.name}_{suffix}" if node.name else suffix
+    return f"{node.name}_{output_suffix(node, output)}" if node.name else output_suffix(node, output)

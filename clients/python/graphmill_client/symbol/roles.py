@@ -1,0 +1,86 @@
+"""A graph's variables by name, and what its ops make of each."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from graphmill_client.symbol.graph import Declaration, Node, Operation, SymbolError, Variable
+from graphmill_client.symbol.mxnet_rules import FED_SLOTS
+from graphmill_client.symbol.specs import Spec, slots_of, spec_for
+
+
+def variables_of(nodes: Iterable[Node]) -> dict[str, Variable]:
+    """One for each name, with all that its namesakes say."""
+    found: dict[str, Variable] = {}
+    for node in nodes:
+        if isinstance(node, Variable) and node.is_named:
+            found[node.name] = _merged(found[node.name], node) if node.name in found else node
+    return found
+
+
+def _merged(one: Variable, other: Variable) -> Variable:
+    def differ(what: str) -> SymbolError:
+        return SymbolError(f"two variables are named {one.name!r}, but {what}: give one of them another name")
+
+    if (one.unnamed or other.unnamed) and one.serial != other.serial:
+        raise differ("only because an op was named automatically")
+    values = one.value, other.value
+    if values[0] is not None and values[1] is not None and values[0] is not values[1]:
+        if not np.array_equal(values[0], values[1], equal_nan=values[0].dtype.kind == "f"):
+            raise differ("their values differ")
+    pairs = list(zip(one.declared, other.declared, strict=True))
+    if any(None not in pair and pair[0] != pair[1] for pair in pairs):
+        raise differ(f"one is {one.declared} and one is {other.declared}")
+    if one.role != other.role and "open" not in (one.role, other.role):
+        raise differ(f"their roles are {one.role} and {other.role}")
+    return replace(
+        one if one.has_value or not other.has_value else other,
+        role=other.role if one.role == "open" else one.role,
+        declared=Declaration._make(theirs if ours is None else ours for ours, theirs in pairs),
+        hints=other.hints | one.hints,
+        next=one.next or other.next,
+    )
+
+
+def slots_fed(nodes: list[Node], chosen: Callable[[Spec], Iterable[str]]) -> dict[str, str]:
+    """For each variable that feeds one of the `chosen` slots of an op, in a block too: that slot."""
+    found: dict[str, str] = {}
+    pending = [(nodes, {node: node.name for node in nodes if isinstance(node, Variable) and node.is_named})]
+    while pending:
+        nodes, names = pending.pop()
+        for node in nodes:
+            if not isinstance(node, Operation):
+                continue
+            if (spec := spec_for(node)) and (wanted := chosen(spec)):
+                for slot, entry in zip(slots_of(node), node.inputs, strict=True):
+                    if entry and slot in wanted and entry.node in names:
+                        found.setdefault(names[entry.node], slot)
+            pending += _blocks_of(node, names)
+    return found
+
+
+def _blocks_of(node: Operation, names: dict[Node, str]) -> Iterator[tuple[list[Node], dict[Node, str]]]:
+    captures = iter(node.captures)
+    for block in node.blocks.values():
+        pairs = [(inner, next(captures)) for inner in block.captured]
+        if inside := {inner: names[outer.node] for inner, outer in pairs if outer.node in names}:
+            yield block.graph._nodes(), dict[Node, str](inside)
+
+
+def auxiliary_names(nodes: list[Node]) -> set[str]:
+    """The variables that change without a gradient: running statistics, and state."""
+    states = {node.name for node in nodes if isinstance(node, Variable) and node.role == "state"}
+    return states.union(slots_fed(nodes, lambda spec: spec.auxiliary))
+
+
+def parameters_of(nodes: list[Node]) -> dict[str, str]:
+    """The names of the parameters, each with the slot that it feeds, if an op learns it."""
+    variables = variables_of(nodes)
+    learned = slots_fed(nodes, lambda spec: [slot for slot in spec.parameters if slot not in FED_SLOTS])
+    return {
+        name: learned.get(name, each.slot)
+        for name, each in variables.items()
+        if each.role == "parameter"
+        or (each.role == "open" and (each.has_value or name in learned or "__init__" in each.hints))
+    }
