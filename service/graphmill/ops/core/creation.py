@@ -12,7 +12,7 @@ from graphmill.ops.core.rows import X, off_axis
 from graphmill.ops.core.shapes import Size, at_least
 from graphmill.ops.registry import core
 from graphmill.ops.schema import Device
-from graphmill.ops.values import Strings
+from graphmill.ops.values import Strings, dtype_name
 
 
 @core.op()
@@ -65,6 +65,17 @@ def ones(shape: list[Size], *, dtype: torch.dtype = torch.float32, device: Devic
 def full_like(x: Tensor, value: Tensor | int | float, *, dtype: torch.dtype | None = None) -> Tensor:
     """One value, in the shape of `x` and by default its dtype."""
     return full(list(x.shape), value, dtype=dtype or x.dtype, device=Device(x.device))
+
+
+@core.op()
+def scalar_like(x: Tensor, *, value: int | float) -> Tensor:
+    """One number, as a scalar with the dtype of `x`. An integer or boolean dtype must hold it exactly."""
+    if x.is_floating_point() or x.is_complex():
+        return full([], float(value), dtype=x.dtype, device=Device(x.device))
+    low, high = (0, 1) if x.dtype == torch.bool else (torch.iinfo(x.dtype).min, torch.iinfo(x.dtype).max)
+    fits = low <= value <= min(high, 2**63 - 1) and value == int(value)
+    expect(fits, f"a number that {dtype_name(x)} holds, or else a cast of the tensor", value)
+    return full([], int(value), dtype=x.dtype, device=Device(x.device))
 
 
 @core.op(keeps_rows=X)
