@@ -2,13 +2,14 @@
 
 import argparse
 import ast
+import importlib.metadata
 import sys
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from graphmill.ops.registry import describe_ops, find_op
+from graphmill.ops.registry import ENTRY_POINTS, describe_ops, find_op
 from graphmill_client.symbol.functions import python_name, signature_of
 from graphmill_client.symbol.specs import TABLES, Slot, Spec, dialect_of
 
@@ -32,6 +33,7 @@ STUBS = {
         "from graphmill_client.symbol.mxnet_variables import var as var\n\nGroup = group\nVariable = var\n",
     ),
 }
+PLUGINS = {each.module.partition(".")[0] for each in importlib.metadata.entry_points(group=ENTRY_POINTS)}
 PLAIN = {"integer": "int", "number": "float", "boolean": "bool", "string": "str", "null": "None"}
 SPECIAL = {"a block": "Callable[..., Any]", "a numeric tensor": "ArrayLike", "the name of a numeric dtype": "DTypeLike"}
 
@@ -61,14 +63,16 @@ def slot_of(described: dict[str, Any]) -> Slot:
 def spec_from(op: dict[str, Any]) -> Spec:
     slots = {each["name"]: slot_of(each) for each in op["inputs"] + op["attributes"]}
     fed = tuple(slots.pop(name) for name in op["positions"])
-    facts = {key: op[key] for key in ("results", "outputs", "output_count", "when", "parameters", "auxiliary") if key in op}
+    facts = {
+        key: op[key] for key in ("results", "outputs", "output_count", "when", "parameters", "auxiliary") if key in op
+    }
     return Spec(op["type"], op["doc"], fed, tuple(slots.values()), **facts)
 
 
 def is_built_in(op_type: str) -> bool:
     """An installed package may add ops of its own."""
     op = find_op(op_type, {})
-    return op is not None and op.function.__module__.startswith("graphmill.")
+    return op is not None and getattr(op.function, "__module__", "").partition(".")[0] not in PLUGINS
 
 
 def generate() -> dict[Path, str]:

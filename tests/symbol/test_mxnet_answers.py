@@ -22,7 +22,7 @@ QUIRKS = {
 FORWARDS = {
     "group.infer_shape(a=(2, 12))": [None, None, None],
     "both.infer_shape()": [[[-1, 3], [2, -1]], [[2, 3]], []],
-    "net.infer_shape_partial(data=(2, 6))": [[[2, 6], [4, 6], [4], None, None, None, None], [None], []],
+    "net.infer_shape_partial(data=(2, 6))": [[[2, 6], [4, 6], [4], None, None, None, None], [[2, -1]], []],
     "net.infer_shape(data=(2, 6), state=(0, 3), extra=(0, 1))": [
         [[2, 6], [4, 6], [4], [-1, 3], [4, 3], [4], [-1, 1]],
         [[2, 5]],

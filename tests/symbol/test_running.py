@@ -29,7 +29,7 @@ from graphmill_client.symbol import (
 )
 
 X = np.array([[1, 2], [0.5, 3], [4, 0.25]], np.float32)
-ARITHMETIC = "add sub mul truediv floordiv mod pow lt le gt ge eq ne".split()
+ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lt", "le", "gt", "ge", "eq", "ne"]
 
 
 @pytest.mark.parametrize(("make", "dtype"), [(variable, "float64"), (variable, "float32"), (mxnet.var, "float32")])
@@ -194,11 +194,19 @@ def test_state_survives_copying_and_may_grow(opened):
 def test_a_sparse_input(opened):
     model = opened(ops.sparse_matmul(variable("a", [-1, 3], kind="csr"), X))
     parts = {"values": np.float32([2, 3]), "indices": [2, 0], "shape": [2, 3], "indptr": [0, 1, 2]}
-    assert_array_equal(*model.run({f"a.{key}": np.array(each) for key, each in parts.items()}).values(), [2 * X[2], 3 * X[0]])
+    assert_array_equal(
+        *model.run({f"a.{key}": np.array(each) for key, each in parts.items()}).values(), [2 * X[2], 3 * X[0]]
+    )
 
 
 def test_weights_of_every_dtype_are_saved(tmp_path):
-    values = {"b": X.astype(ml_dtypes.bfloat16), "t": X.T, "f": X > 1, "s": np.array([b"a", b"bc"], object), "z": X[0, 0]}
+    values = {
+        "b": X.astype(ml_dtypes.bfloat16),
+        "t": X.T,
+        "f": X > 1,
+        "s": np.array([b"a", b"bc"], object),
+        "z": X[0, 0],
+    }
     group(parameter(name, value=value) for name, value in values.items()).save(tmp_path / "net.json")
     assert load(tmp_path / "net.json").weights.keys() == values.keys() - {"s"}
     load(tmp_path / "net.json").save(tmp_path / "again.json")

@@ -157,7 +157,7 @@ def test_other_dialects(run):
 
 def test_every_op_function_has_a_signature():
     assert all(inspect.signature(function_for(each, name)) for each in ("core", "mxnet") for name in names_in(each))
-    assert str(inspect.signature(ops.softmax)).startswith("(x: Input = ..., *, axis: int = -1, name: str | None")
+    assert str(inspect.signature(ops.argmax)).startswith("(x: Input = ..., *, axis: int = -1, keep_dims: bool = False")
     assert "weight.T" in ops.linear.__doc__
 
 

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from graphmill_client.client import AsyncClient, Client
+    from graphmill_client.symbol import Symbol
     from graphmill_client.values import Ragged, Sparse
 
 __version__ = "0.1.0"
-__all__ = ["AsyncClient", "Client", "Ragged", "Sparse", "__version__"]
+__all__ = ["AsyncClient", "Client", "Ragged", "Sparse", "Symbol", "__version__"]
 
-_MODULES = {"AsyncClient": "client", "Client": "client", "Ragged": "values", "Sparse": "values"}
+_MODULES = {"AsyncClient": "client", "Client": "client", "Ragged": "values", "Sparse": "values", "Symbol": "symbol"}
 
 
 def __getattr__(name: str) -> Any:

@@ -46,6 +46,9 @@ def traced(function: Callable[..., Any], count: int | None) -> Closure:
     positional = [each for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
     count = sum(each.default is each.empty for each in positional) if count is None else count
     names = [positional[at].name if at < len(positional) else f"argument{at}" for at in range(count)]
-    start, arguments = next_serial(), {Entry(each): each for each in (Variable(name, role="argument") for name in names)}
+    start, arguments = (
+        next_serial(),
+        {Entry(each): each for each in (Variable(name, role="argument") for name in names)},
+    )
     graph = as_graph(function(*(Symbol([entry]) for entry in arguments)))
     return closed(graph, arguments, lambda node: isinstance(node, Operation) and node.serial > start)

@@ -9,7 +9,17 @@ from graphmill_client.names import Names
 from graphmill_client.symbol import building, scopes
 from graphmill_client.symbol.building import Closure, did_you_mean
 from graphmill_client.symbol.closures import closed, traced
-from graphmill_client.symbol.graph import Block, Entry, Graph, Node, Operation, SymbolError, Variable, next_serial, single
+from graphmill_client.symbol.graph import (
+    Block,
+    Entry,
+    Graph,
+    Node,
+    Operation,
+    SymbolError,
+    Variable,
+    next_serial,
+    single,
+)
 from graphmill_client.symbol.making import Input, group, op
 from graphmill_client.symbol.symbols import Symbol
 

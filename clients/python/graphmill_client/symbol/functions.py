@@ -38,8 +38,13 @@ def signature_of(spec: Spec) -> Signature:
         shown = _Source("...") if default is ... else default
         return Parameter(python_name(slot.name, _OURS), kind, default=shown, annotation=_Source(annotation))
 
-    kinds: list[Any] = [Parameter.VAR_POSITIONAL if each.variadic else Parameter.POSITIONAL_OR_KEYWORD for each in spec.fed]
-    parameters = [*map(parameter, spec.fed, kinds), *(parameter(each, Parameter.KEYWORD_ONLY) for each in spec.constant)]
+    kinds: list[Any] = [
+        Parameter.VAR_POSITIONAL if each.variadic else Parameter.POSITIONAL_OR_KEYWORD for each in spec.fed
+    ]
+    parameters = [
+        *map(parameter, spec.fed, kinds),
+        *(parameter(each, Parameter.KEYWORD_ONLY) for each in spec.constant),
+    ]
     is_open = spec.results is None or len(spec.outputs) > 1
     for name in list(_OURS)[: None if is_open else -1]:
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=_Source(_OURS[name])))

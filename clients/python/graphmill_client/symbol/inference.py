@@ -4,12 +4,25 @@ import importlib
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from graphmill_client.errors import Refused
+import msgspec
+
+from graphmill_client.descriptions import VariableType
+from graphmill_client.errors import InvalidModel
 from graphmill_client.symbol import initializers, mxnet_rules
 from graphmill_client.symbol.building import did_you_mean
-from graphmill_client.symbol.graph import Array, Declaration, Graph, SymbolError, Variable, with_variables
+from graphmill_client.symbol.graph import (
+    Array,
+    Declaration,
+    Graph,
+    Node,
+    Operation,
+    SymbolError,
+    Variable,
+    with_variables,
+)
 from graphmill_client.symbol.initializers import Initializer
 from graphmill_client.symbol.roles import parameters_of, variables_of
+from graphmill_client.symbol.specs import MXNET
 from graphmill_client.symbol.values import as_array, checked_shape, dtype_name
 from graphmill_client.symbol.writing import write
 
@@ -17,7 +30,7 @@ type Shapes = Mapping[str, Sequence[int]]
 
 
 class Checker(Protocol):
-    def check(self, program: Any, /) -> Any: ...
+    def check(self, program: dict[str, Any], /) -> dict[str, VariableType]: ...
 
 
 def expect_variables(names: Mapping[str, Any], variables: Mapping[str, Variable]) -> None:
@@ -50,32 +63,46 @@ def inferred(graph: Graph, client: Checker | None) -> tuple[dict[str, Declaratio
     if shapes := {name: shape for name, shape in usual.items() if shape}:
         graph = declaring(graph, shapes, {})
     program = write(graph, to_infer=True).program
-    found = {
-        name: Declaration(
-            each.get("dtype"),
-            None if each.get("shape") is None else tuple(each["shape"]),
-            each.get("kind") or "tensor",
-            each.get("levels") or 0,
-        )
-        for name, each in _checked(program, client)["vars"].items()
-    }
-    return found, [found[name] for name in program["outputs"]]
+    found = {name: Declaration(*msgspec.structs.astuple(each)) for name, each in _checked(program, client).items()}
+    outputs = [found[name] for name in program["outputs"]]
+    silent = _without_rank(graph._nodes(), found)
+    for node in silent:
+        if isinstance(node, Variable):
+            found[node.name] = found[node.name]._replace(shape=None)
+    pairs = zip(graph._heads, outputs, strict=True)
+    return found, [each._replace(shape=None) if entry.node in silent else each for entry, each in pairs]
 
 
-def _checked(program: dict[str, Any], client: Checker | None) -> Any:
+def _without_rank(nodes: list[Node], found: Mapping[str, Declaration]) -> set[Node]:
+    """As in MXNet, one of its ops tells nothing of its output or its parameters until its data has a rank."""
+    silent = {node for node in nodes if _has_no_shape(node) and found[node.name].shape is None}
+    unsure, told = list[Node](), set[Node]()
+    for node in nodes:
+        if isinstance(node, Operation):
+            if node.dialect == MXNET and node.inputs and node.inputs[0] and node.inputs[0].node in silent:
+                silent.add(node)
+                unsure += node.sources()
+            else:
+                told.update(node.sources())
+    return {*silent, *(each for each in unsure if _has_no_shape(each) and each not in told)}
+
+
+def _has_no_shape(node: Node) -> bool:
+    return isinstance(node, Variable) and node.declared.shape is None
+
+
+def _checked(program: dict[str, Any], client: Checker | None) -> dict[str, VariableType]:
     if client is not None:
         try:
             return client.check(program)
-        except Refused as error:
-            if error.status != 400:
-                raise
+        except InvalidModel as error:
             raise SymbolError(str(error)) from error
     try:
         engine, errors = map(importlib.import_module, ("graphmill", "graphmill.program.errors"))
     except ModuleNotFoundError:
         raise SymbolError("inference needs a server or the engine: pass `client=`, or install graphmill") from None
     try:
-        return engine.check(program)
+        return msgspec.convert(engine.check(program)["vars"], dict[str, VariableType])
     except errors.InvalidModel as error:
         raise SymbolError(str(error)) from error
 
@@ -93,7 +120,9 @@ def holding(variable: Variable, given: Any) -> dict[str, Any]:
     value = as_array(given, None if hasattr(given, "dtype") else variable.declared.dtype)
     expect_fit(variable.name, variable.declared, value)
     if variable.declared.kind != "tensor" and value.size:
-        raise SymbolError(f"variable {variable.name!r} is of the kind {variable.declared.kind}, so no array is its value")
+        raise SymbolError(
+            f"variable {variable.name!r} is of the kind {variable.declared.kind}, so no array is its value"
+        )
     is_state = variable.role == "state"
     shape = variable.declared.shape if is_state and variable.declared.shape is not None else value.shape
     declared = variable.declared._replace(dtype=dtype_name(value.dtype), shape=shape)

@@ -107,7 +107,9 @@ def _variable(saved: mxnet_files.Node, stored: Stored | None, opset: int) -> Var
     if isinstance(array, mxnet_files.SparseArray):
         parts = {"values": array.values, "indices": array.indices, "indptr": array.indptr}
         made.parts = {suffix: part for suffix, part in parts.items() if part is not None}
-        made.declared = Declaration(dtype_name(array.dtype), array.shape, "row_sparse" if array.indptr is None else "csr")
+        made.declared = Declaration(
+            dtype_name(array.dtype), array.shape, "row_sparse" if array.indptr is None else "csr"
+        )
     elif array is not None:
         made.value, made.declared = array, Declaration(dtype_name(array.dtype), array.shape)
     else:

@@ -121,6 +121,26 @@ def op(
     return Symbol._of(building.build(op_type, inputs, given, name, annotations=attr, outputs=outputs))
 
 
+def model(
+    model: str,
+    /,
+    *inputs: Input,
+    version: int | None = None,
+    outputs: int | Sequence[str] = 1,
+    name: str | None = None,
+    **named: Input,
+) -> Symbol:
+    """Runs a model that the server stores. Inputs and outputs go by position, or by the model's own names."""
+    if inputs and named:
+        raise TypeError("give a model's inputs either by position or by keyword")
+    names = () if isinstance(outputs, int) else (outputs,) if isinstance(outputs, str) else tuple(outputs)
+    count = outputs if isinstance(outputs, int) else len(names)
+    result = op("model", *inputs, *named.values(), model=model, version=version, outputs=count, name=name)
+    assert isinstance(node := result._roots()[0], Operation)
+    node.slots, node.output_slots, node.suffixes = tuple(named), names, names or node.suffixes
+    return result
+
+
 def _with_blocks(given: dict[str, Any]) -> dict[str, Any]:
     return {key: traced(each, None) if _is_function(each) else each for key, each in given.items()}
 

@@ -29,8 +29,15 @@ def var(
     declared = declaration(dtype, shape, stype if stype in ("csr", "row_sparse") else "tensor")
     made = new_variable(name, "open", declared, attr)
     made.dialect, made.opset = MXNET, scopes.current().opsets.get(MXNET)
-    noted: dict[str, Any] = {"shape": declared.shape, "lr_mult": lr_mult, "wd_mult": wd_mult, "init": init and str(init)}
+    noted: dict[str, Any] = {
+        "shape": declared.shape,
+        "lr_mult": lr_mult,
+        "wd_mult": wd_mult,
+        "init": init and str(init),
+    }
     noted["dtype"] = _CODES.get(declared.dtype or "")
-    made.hints = mxnet_rules.stored(made.hints | {f"__{key}__": each for key, each in noted.items() if each is not None})
+    made.hints = mxnet_rules.stored(
+        made.hints | {f"__{key}__": each for key, each in noted.items() if each is not None}
+    )
     made.declared = declared._replace(shape=declared.shape and mxnet_rules.open_shape(made, declared.shape))
     return Symbol([Entry(made)])

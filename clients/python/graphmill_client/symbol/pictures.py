@@ -83,7 +83,9 @@ def as_dot(graph: Graph) -> str:
     for node, key in ids.items():
         if isinstance(node, Operation):
             blocks = [f"{slot}: block" for slot in node.blocks if slot]
-            lines.append(f'{key} [label={_label(node.name, node.type, *_settings(node), *blocks)}, fillcolor="#dbe9f6"]')
+            lines.append(
+                f'{key} [label={_label(node.name, node.type, *_settings(node), *blocks)}, fillcolor="#dbe9f6"]'
+            )
             lines += [edge(entry, key) for entry in node.reads()]
         elif isinstance(node, Variable):
             color = "#eeeeee" if node.role == "parameter" or node.has_value else "#d9f0d3"

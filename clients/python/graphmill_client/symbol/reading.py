@@ -150,7 +150,9 @@ class _BlockReader:
 
     def parts(self, name: str, declared: Declaration) -> dict[str, Array]:
         levels = ["lod", *(f"lod{at}" for at in range(2, min(declared.levels, 64) + 1))]
-        suffixes = () if declared.kind == "tensor" else levels if declared.kind in ("ragged", "array") else _SPARSE_PARTS
+        suffixes = (
+            () if declared.kind == "tensor" else levels if declared.kind in ("ragged", "array") else _SPARSE_PARTS
+        )
         return {suffix: part for suffix in suffixes if (part := self.value(f"{name}.{suffix}")) is not None}
 
     def operation(self, op: Json) -> Generator[int, Block, Operation]:

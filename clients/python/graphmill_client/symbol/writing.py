@@ -40,7 +40,7 @@ def write(graph: Graph, *, to_infer: bool = False) -> Written:
     if to_infer:
         told = slots_fed(nodes, lambda spec: spec.parameters)
         parameters.update(name for name in told if variables[name].declared.shape is None)
-    writer = _Writer(set(variables))
+    writer = _Writer(set(variables), {name for name in parameters if to_infer and not variables[name].has_value})
     names = {Entry(node): node.name for node in nodes if isinstance(node, Variable) and node.is_named}
     outputs = writer.fill(main := writer.blocks[0], graph, nodes, names, writer.names)
     inputs = [name for name, each in variables.items() if each.role != "state" and name not in parameters]
@@ -70,6 +70,18 @@ def _without_labels(graph: Graph) -> Graph:
         if isinstance(node, Operation) and (unread := _label_positions(node)):
             node.inputs = tuple(None if at in unread else entry for at, entry in enumerate(node.inputs))
     return twin
+
+
+def _closing_over_inputs(node: Operation) -> Block | None:
+    """For `grad` or a named block: a block with outputs of the same types, which takes no arguments.
+
+    The engine infers a parameter that a block closes over, but not one that is passed to it.
+    """
+    body = node.blocks.get("") or (node.blocks.get("body") if node.type == "grad" else None)
+    if body is None or len(node.inputs) != len(body.arguments) or ("" in node.blocks and node.slots):
+        return None
+    gradients = () if "" in node.blocks else map(Entry, body.arguments)
+    return Block((), body.arguments + body.captured, Graph((*gradients, *body.graph._heads), body.graph._kept))
 
 
 def _declaration(name: str, declared: Declaration) -> Json:
@@ -102,7 +114,8 @@ def _declarations(
 
 
 class _Writer:
-    def __init__(self, taken: set[str]) -> None:
+    def __init__(self, taken: set[str], to_infer: set[str]) -> None:
+        self.to_infer = to_infer
         self.blocks: list[Json] = [{}]
         self.names = Names(taken)
         self.pending = deque[tuple[Json, Block, list[str], Names]]()
@@ -145,6 +158,9 @@ class _Writer:
         op: Json = {"type": node.type, "name": op_names[node]}
         op |= {"inputs": _by_slot(node.slots, fed), "outputs": _by_slot(node.output_slots, made)}
         attrs = {key: written_attribute(value) for key, value in node.attrs.items()}
+        if not self.to_infer.isdisjoint(fed) and (body := _closing_over_inputs(node)):
+            index = self.place(body, fed + [names[entry] for entry in node.captures], namer)
+            return op | {"type": "call", "inputs": [], "attrs": {"body": {"block": index}}}
         captures = iter(node.captures)
         for key, block in node.blocks.items():
             index = self.place(block, [names[next(captures)] for _ in block.captured], namer)
