@@ -292,35 +292,93 @@ def _cvcopyMakeBorder(data: Input = ..., *, top: int, bot: int, left: int, right
     """A border that is constant, or repeats, mirrors, wraps or reflects the image. `values` has one per channel."""
 def _cvimresize(data: Input = ..., *, w: int, h: int, interp: Literal[0, 1, 2, 3, 4] = 1, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 _npi_cvimresize = _cvimresize
+def _div_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_DivScalar = _div_scalar
+def _equal(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Equal = _equal
+def _equal_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_EqualScalar = _equal_scalar
 def _eye(*, N: int, M: int = 0, k: int = 0, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """An N by M matrix with ones on diagonal `k`. It is square if M is 0."""
 def _foreach(*data: Input, fn: Callable[..., Any], num_args: int | None = None, num_outputs: int, num_out_data: int, in_state_locs: Sequence[int], in_data_locs: Sequence[int], remain_locs: Sequence[int], name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol:
     """Runs `fn` on each row. The inputs are those with rows, the states, and then the rest; the `_locs` say which input
     of `fn` each is. Gives the outputs of the steps, stacked, and then the last states."""
+def _full(*, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', value: float, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_npi_full = _full
+def _grad_add(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _greater(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Greater = _greater
+def _greater_equal(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Greater_Equal = _greater_equal
+def _greater_equal_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_GreaterEqualScalar = _greater_equal_scalar
+def _greater_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_GreaterScalar = _greater_scalar
 def _histogram(data: Input = ..., bins: Input = ..., *, bin_cnt: int | None = None, range: Sequence[float] | None = None, name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol:
     """The count in each bin, and the edges: `bins`, or those of `bin_cnt` equal parts of `range`."""
 _npi_histogram = _histogram
+def _hypot(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Hypot = _hypot
+def _hypot_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_HypotScalar = _hypot_scalar
+_npi_hypot_scalar = _hypot_scalar
 def _identity_with_attr_like_rhs(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _image_adjust_lighting(data: Input = ..., *, alpha: Sequence[float], name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Adds this much of each principal component of colour."""
 _npx__image_adjust_lighting = _image_adjust_lighting
 def _image_crop(data: Input = ..., *, x: int, y: int, width: int, height: int, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 _npx__image_crop = _image_crop
+def _image_flip_left_right(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_npx__image_flip_left_right = _image_flip_left_right
+def _image_flip_top_bottom(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_npx__image_flip_top_bottom = _image_flip_top_bottom
 def _image_normalize(data: Input = ..., *, mean: Sequence[float] | None = None, std: Sequence[float] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """`(data - mean) / std`, with the channels first."""
 _npx__image_normalize = _image_normalize
+def _image_random_brightness(data: Input = ..., *, min_factor: float, max_factor: float, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_npx__image_random_brightness = _image_random_brightness
 def _image_random_color_jitter(data: Input = ..., *, brightness: float, contrast: float, saturation: float, hue: float, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Makes each of the four changes, by up to its amount, in a random order."""
 _npx__image_random_color_jitter = _image_random_color_jitter
+def _image_random_contrast(data: Input = ..., *, min_factor: float, max_factor: float, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_npx__image_random_contrast = _image_random_contrast
+def _image_random_flip_left_right(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Flips half of the time."""
+_npx__image_random_flip_left_right = _image_random_flip_left_right
+def _image_random_flip_top_bottom(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Flips half of the time."""
+_npx__image_random_flip_top_bottom = _image_random_flip_top_bottom
+def _image_random_hue(data: Input = ..., *, min_factor: float, max_factor: float, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_npx__image_random_hue = _image_random_hue
 def _image_random_lighting(data: Input = ..., *, alpha_std: float = 0.05, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Adds a normally distributed amount of each principal component of colour."""
 _npx__image_random_lighting = _image_random_lighting
+def _image_random_saturation(data: Input = ..., *, min_factor: float, max_factor: float, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_npx__image_random_saturation = _image_random_saturation
 def _image_resize(data: Input = ..., *, size: Sequence[int], keep_ratio: bool = False, interp: Literal[0, 1, 2, 3, 4] = 1, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """To (width, height), or to one size for both, or with `keep_ratio` for the shorter side."""
 _npx__image_resize = _image_resize
 def _image_to_tensor(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Puts the channels first, and scales from 0..255 to 0..1."""
 _npx__image_to_tensor = _image_to_tensor
+def _lesser(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Lesser = _lesser
+def _lesser_equal(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Lesser_Equal = _lesser_equal
+def _lesser_equal_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_LesserEqualScalar = _lesser_equal_scalar
+def _lesser_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_LesserScalar = _lesser_scalar
+def _linalg_det(A: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+linalg_det = _linalg_det
+_npi_det = _linalg_det
 def _linalg_extractdiag(A: Input = ..., *, offset: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 linalg_extractdiag = _linalg_extractdiag
 def _linalg_extracttrian(A: Input = ..., *, offset: int = 0, lower: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
@@ -349,6 +407,10 @@ linalg_potrf = _linalg_potrf
 def _linalg_potri(A: Input = ..., *, lower: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """The inverse of the matrix whose Cholesky factor is A."""
 linalg_potri = _linalg_potri
+def _linalg_slogdet(A: Input = ..., *, name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol:
+    """The determinant's sign, and the logarithm of its absolute value."""
+linalg_slogdet = _linalg_slogdet
+_npi_slogdet = _linalg_slogdet
 def _linalg_sumlogdiag(A: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 linalg_sumlogdiag = _linalg_sumlogdiag
 def _linalg_syevd(A: Input = ..., *, name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol:
@@ -365,6 +427,58 @@ linalg_trsm = _linalg_trsm
 def _linspace(*, start: float, stop: float, num: int, endpoint: bool = True, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """`num` evenly spaced numbers."""
 _npi_linspace = _linspace
+def _logical_and(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Logical_And = _logical_and
+def _logical_and_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_LogicalAndScalar = _logical_and_scalar
+def _logical_or(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Logical_Or = _logical_or
+def _logical_or_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_LogicalOrScalar = _logical_or_scalar
+def _logical_xor(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Logical_Xor = _logical_xor
+def _logical_xor_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_LogicalXorScalar = _logical_xor_scalar
+def _maximum(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Maximum = _maximum
+def _maximum_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_MaximumScalar = _maximum_scalar
+_npi_maximum_scalar = _maximum_scalar
+def _minimum(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Minimum = _minimum
+def _minimum_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_MinimumScalar = _minimum_scalar
+_npi_minimum_scalar = _minimum_scalar
+def _minus_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_MinusScalar = _minus_scalar
+def _mod(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Mod = _mod
+def _mod_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_ModScalar = _mod_scalar
+def _mp_adamw_update(weight: Input = ..., grad: Input = ..., mean: Input = ..., var: Input = ..., weight32: Input = ..., rescale_grad: Input = ..., *, lr: float, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-08, wd: float = 0.0, eta: float, clip_gradient: float = -1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The weight stays as it is if `rescale_grad` is 0 or not finite."""
+def _mul_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_MulScalar = _mul_scalar
+def _not_equal(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Not_Equal = _not_equal
+def _not_equal_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_NotEqualScalar = _not_equal_scalar
+def _np_all(data: Input = ..., *, axis: Sequence[int] | None = None, keepdims: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _np_any(data: Input = ..., *, axis: Sequence[int] | None = None, keepdims: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_np_sometrue = _np_any
+def _np_atleast_1d(*arys: Input, num_args: int = 1, name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol: ...
+def _np_atleast_2d(*arys: Input, num_args: int = 1, name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol: ...
+def _np_atleast_3d(*arys: Input, num_args: int = 1, name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol: ...
+def _np_copy(a: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _np_cumsum(a: Input = ..., *, axis: int | None = None, dtype: DTypeLike | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Running sums along `axis`, or through all the elements."""
 cumsum = _np_cumsum
@@ -372,13 +486,46 @@ def _np_diag(data: Input = ..., *, k: int = 0, name: str | None = None, attr: An
 def _np_diagflat(data: Input = ..., *, k: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _np_diagonal(data: Input = ..., *, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _np_dot(a: Input = ..., b: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _np_max(a: Input = ..., *, axis: Sequence[int] | None = None, keepdims: bool = False, initial: float | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_np_amax = _np_max
+def _np_min(a: Input = ..., *, axis: Sequence[int] | None = None, keepdims: bool = False, initial: float | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_np_amin = _np_min
 def _np_moveaxis(a: Input = ..., *, source: Sequence[int], destination: Sequence[int], name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _np_prod(a: Input = ..., *, axis: Sequence[int] | None = None, dtype: DTypeLike | None = None, keepdims: bool = False, initial: float | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_np_product = _np_prod
 def _np_reshape(a: Input = ..., *, newshape: Sequence[int], order: Literal['C'] = 'C', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _np_roll(data: Input = ..., *, shift: Sequence[int], axis: Sequence[int] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _np_squeeze(a: Input = ..., *, axis: Sequence[int] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _np_sum(a: Input = ..., *, axis: Sequence[int] | None = None, dtype: DTypeLike | None = None, keepdims: bool = False, initial: float | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _np_trace(data: Input = ..., *, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _np_transpose(a: Input = ..., *, axes: Sequence[int] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Puts the axes in this order; by default, reverses them."""
+def _npi_absolute(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_npi_abs = _npi_absolute
+def _npi_add(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_add_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
 def _npi_arange(*, start: float, stop: float | None = None, step: float = 1.0, repeat: int = 1, infer_range: bool = False, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """The numbers from `start` up to `stop`, or from 0 up to `start`, each `repeat` times."""
+def _npi_arccos(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_arccosh(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_arcsin(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_arcsinh(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_arctan(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_arctan2(x1: Input = ..., x2: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_arctan2_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_arctanh(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_argmax(data: Input = ..., *, axis: int | None = None, keepdims: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The index along `axis`, or among all the elements. A tie goes to the first."""
+def _npi_argmin(data: Input = ..., *, axis: int | None = None, keepdims: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The index along `axis`, or among all the elements. A tie goes to the first."""
 def _npi_around(x: Input = ..., *, decimals: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Rounds to a number of decimals. A half goes to the even digit."""
 def _npi_average(a: Input = ..., weights: Input = ..., *, axis: Sequence[int] | None = None, returned: bool = False, weighted: bool = True, name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol:
@@ -387,12 +534,24 @@ def _npi_bernoulli(input1: Input = ..., *, prob: float | None = None, logit: flo
     """1 with a probability that an attribute or the input gives, and otherwise 0."""
 def _npi_bincount(data: Input = ..., weights: Input = ..., *, minlength: int = 0, has_weights: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """How often each whole number occurs, or the sum of its weights."""
+def _npi_bitwise_and(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_bitwise_and_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_bitwise_not(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_bitwise_or(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_bitwise_or_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_bitwise_xor(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_bitwise_xor_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_blackman(*, M: int, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """A symmetric window of M points."""
 def _npi_boolean_mask_assign_scalar(data: Input = ..., mask: Input = ..., *, value: float, start_axis: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """`data[:, ..., mask] = value` on a copy, with the mask's axes from `start_axis` on."""
 def _npi_boolean_mask_assign_tensor(data: Input = ..., mask: Input = ..., value: Input = ..., *, start_axis: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """`data[:, ..., mask] = value` on a copy, with the mask's axes from `start_axis` on."""
 def _npi_broadcast_to(array: Input = ..., *, shape: Sequence[int] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """A -2 in `shape` keeps that size."""
+def _npi_cbrt(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_ceil(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npi_choice(*inputs: Input, a: int | None = None, size: Sequence[int] | None = None, replace: bool = True, weighted: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Indices below `a`, or into the first input. If they are `weighted`, the last input has their probabilities."""
 def _npi_cholesky(A: Input = ..., *, lower: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
@@ -400,6 +559,15 @@ def _npi_cholesky(A: Input = ..., *, lower: bool = True, name: str | None = None
 def _npi_column_stack(*data: Input, num_args: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npi_concatenate(*data: Input, num_args: int = 0, axis: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Joins along `axis`, or with none joins all the elements."""
+def _npi_copysign(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_copysign_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_cos(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_cosh(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_degrees(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
 def _npi_delete(arr: Input = ..., obj: Input = ..., *, start: int | None = None, stop: int | None = None, step: int | None = None, int_ind: int | None = None, axis: int | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Without the index `int_ind`, a slice, or those of the indices `obj` that are from 0 up to the size."""
 def _npi_diag_indices_from(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
@@ -418,27 +586,104 @@ def _npi_eigh(A: Input = ..., *, UPLO: Literal['L', 'U'] = 'L', name: str | None
 def _npi_eigvals(A: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npi_eigvalsh(A: Input = ..., *, UPLO: Literal['L', 'U'] = 'L', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npi_einsum(*data: Input, num_args: int = 0, subscripts: str, optimize: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_equal(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_equal_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_exp(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_expm1(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_exponential(*inputs: Input, scale: float = 1.0, size: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The inputs stand in for the parameters that are None, in order."""
 def _npi_eye(*, N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """An N by M matrix with ones on diagonal `k`."""
+def _npi_fix(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npi_flip(data: Input = ..., *, axis: Sequence[int] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Reverses the order along `axis`, or along every axis."""
+def _npi_floor(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npi_full_like(a: Input = ..., *, fill_value: float, dtype: DTypeLike | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_gamma(*inputs: Input, shape: float | None = None, scale: float | None = None, size: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The inputs stand in for the parameters that are None, in order."""
+def _npi_greater(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_greater_equal(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_greater_equal_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_greater_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_gumbel(*inputs: Input, loc: float | None = None, scale: float | None = None, size: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The inputs stand in for the parameters that are None, in order."""
+def _npi_hamming(*, M: int, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """A symmetric window of M points."""
+def _npi_hanning(*, M: int, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """A symmetric window of M points."""
 def _npi_hsplit(data: Input = ..., *, indices: Sequence[int], axis: int = 1, squeeze_axis: bool = False, sections: int = 0, name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol: ...
 def _npi_hstack(*data: Input, num_args: int = 0, dim: int = 1, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_hypot(x1: Input = ..., x2: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npi_identity(*, shape: Sequence[int], dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npi_indices(*, dimensions: Sequence[int], dtype: DTypeLike = 'int32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """For each axis of a grid, every element's coordinate on it."""
+def _npi_insert_scalar(arr: Input = ..., *others: Input, val: float | None = None, start: int | None = None, stop: int | None = None, step: int | None = None, int_ind: int | None = None, axis: int | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """As NumPy's `insert`. After `arr` come the values, unless `val` gives one, and then any tensor of indices."""
+def _npi_insert_slice(arr: Input = ..., *others: Input, val: float | None = None, start: int | None = None, stop: int | None = None, step: int | None = None, int_ind: int | None = None, axis: int | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """As NumPy's `insert`. After `arr` come the values, unless `val` gives one, and then any tensor of indices."""
+def _npi_insert_tensor(arr: Input = ..., *others: Input, val: float | None = None, start: int | None = None, stop: int | None = None, step: int | None = None, int_ind: int | None = None, axis: int | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """As NumPy's `insert`. After `arr` come the values, unless `val` gives one, and then any tensor of indices."""
+def _npi_isfinite(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_isinf(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_isnan(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_isneginf(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_isposinf(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_lcm(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_lcm_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_ldexp(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_ldexp_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_less(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_less_equal(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_less_equal_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_less_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_log(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_log10(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_log1p(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_log2(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_logical_not(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_logistic(*inputs: Input, loc: float | None = None, scale: float | None = None, size: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The inputs stand in for the parameters that are None, in order."""
 def _npi_logspace(*, start: float, stop: float, num: int, endpoint: bool = True, base: float = 10.0, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """`base` to the power of `num` evenly spaced numbers."""
 def _npi_matmul(a: Input = ..., b: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_mean(a: Input = ..., *, axis: Sequence[int] | None = None, dtype: DTypeLike | None = None, keepdims: bool = False, initial: float | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_mod(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_mod_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
 def _npi_multinomial(data: Input = ..., *, n: int, pvals: Sequence[float] | None = None, size: Sequence[int] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """How often each outcome occurs in `n` trials. The last has whatever probability the others leave."""
+def _npi_multiply(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_multiply_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
 def _npi_nan_to_num(data: Input = ..., *, copy: bool = True, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Replaces NaN and the infinities, those by default with the dtype's limits."""
+def _npi_negative(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npi_norm(data: Input = ..., *, ord: float = 2.0, axis: Sequence[int] | None = None, keepdims: bool = False, flag: int = -1, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """A vector or matrix norm. `flag` is -2 for all the elements, 1 for Frobenius and 2 for nuclear."""
+def _npi_normal(*inputs: Input, loc: float | None = None, scale: float | None = None, size: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The inputs stand in for the parameters that are None, in order."""
+def _npi_normal_n(*inputs: Input, loc: float | None = None, scale: float | None = None, size: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The inputs stand in for the parameters that are None, in order."""
+def _npi_not_equal(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_not_equal_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_ones(*, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npi_pad(data: Input = ..., *, pad_width: Sequence[Sequence[int] | int], mode: Literal['constant', 'edge', 'maximum', 'minimum', 'reflect', 'symmetric', 'wrap'] = 'constant', constant_value: float = 0.0, reflect_type: Literal['even'] = 'even', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """As NumPy's `pad`."""
+def _npi_pareto(*inputs: Input, a: float | None = None, size: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The inputs stand in for the parameters that are None, in order."""
 def _npi_percentile(a: Input = ..., q: Input = ..., *, axis: Sequence[int] | None = None, interpolation: Literal['higher', 'linear', 'lower', 'midpoint', 'nearest'] = 'linear', keepdims: bool = False, q_scalar: float | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """The values below which `q` percent of those on `axis` lie. The axes of `q` come first."""
 def _npi_pinv(A: Input = ..., rcond: Input = ..., *, hermitian: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
@@ -447,12 +692,55 @@ def _npi_pinv_scalar_rcond(A: Input = ..., *, rcond: float = 1e-15, hermitian: b
     """The pseudo-inverse, without the singular values up to `rcond` times the largest."""
 def _npi_polyval(p: Input = ..., x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """The polynomial with the coefficients `p`, highest power first."""
+def _npi_power(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_power_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_powerd(*inputs: Input, a: float | None = None, size: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The inputs stand in for the parameters that are None, in order."""
+def _npi_radians(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_rarctan2_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_rayleigh(*inputs: Input, scale: float = 1.0, size: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The inputs stand in for the parameters that are None, in order."""
+def _npi_rcopysign_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_reciprocal(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_rint(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_rldexp_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_rmod_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
 def _npi_rot90(data: Input = ..., *, k: int = 1, axes: Sequence[int] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_rpower_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_rsubtract_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+def _npi_rtrue_divide_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32."""
+def _npi_sign(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_sin(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_sinh(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
 def _npi_solve(A: Input = ..., B: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Solves `A @ X = B`, where B holds vectors or matrices."""
+def _npi_sqrt(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_square(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npi_stack(*data: Input, axis: int = 0, num_args: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_std(a: Input = ..., *, axis: Sequence[int] | None = None, dtype: DTypeLike | None = None, ddof: int = 0, keepdims: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The sum of squared deviations is divided by `ddof` less than their count."""
+def _npi_subtract(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_subtract_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
 def _npi_svd(A: Input = ..., *, name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol:
     """U, the singular values L, and V, such that `A = U @ diag(L) @ V`."""
+def _npi_tan(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _npi_tanh(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
 def _npi_tensordot(a: Input = ..., b: Input = ..., *, a_axes_summed: Sequence[int], b_axes_summed: Sequence[int], name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Sums products over pairs of axes."""
 def _npi_tensordot_int_axes(a: Input = ..., b: Input = ..., *, axes: int, name: str | None = None, attr: Annotations | None = None) -> Symbol:
@@ -463,39 +751,140 @@ def _npi_tensorsolve(a: Input = ..., b: Input = ..., *, a_axes: Sequence[int] | 
     """Solves `tensordot(a, x, x.ndim) = b`, after moving `a_axes` to the end."""
 def _npi_tril(data: Input = ..., *, k: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Zeros above diagonal `k`. A vector is taken as every row of a square."""
+def _npi_true_divide(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_true_divide_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32."""
+def _npi_trunc(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_uniform(*inputs: Input, low: float | None = None, high: float | None = None, size: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The inputs stand in for the parameters that are None, in order."""
+def _npi_uniform_n(*inputs: Input, low: float | None = None, high: float | None = None, size: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The inputs stand in for the parameters that are None, in order."""
 def _npi_unique(data: Input = ..., *, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False, axis: int | None = None, name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol:
     """The distinct elements or slices in order; then where each first is, which each one is, and their counts."""
+def _npi_var(a: Input = ..., *, axis: Sequence[int] | None = None, dtype: DTypeLike | None = None, ddof: int = 0, keepdims: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The sum of squared deviations is divided by `ddof` less than their count."""
 def _npi_vstack(*data: Input, num_args: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_weibull(*inputs: Input, a: float | None = None, size: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The inputs stand in for the parameters that are None, in order."""
 def _npi_where(condition: Input = ..., x: Input = ..., y: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npi_where_lscalar(condition: Input = ..., x: Input = ..., *, scalar: float = 0.0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """`scalar` where the condition holds, and `x` elsewhere."""
 def _npi_where_rscalar(condition: Input = ..., y: Input = ..., *, scalar: float = 0.0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """`y` where the condition holds, and `scalar` elsewhere."""
 def _npi_where_scalar2(condition: Input = ..., *, x: float = 0.0, y: float = 0.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _npi_zeros(*, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npx_constraint_check(input: Input = ..., *, msg: str = 'Constraint violated.', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """True. The request fails with `msg` if any element is false."""
 def _npx_nonzero(x: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """One row of coordinates for each element that is not zero."""
 _npi_nonzero = _npx_nonzero
+def _npx_relu(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _npx_reshape(a: Input = ..., *, newshape: Sequence[int], reverse: bool = False, order: Literal['C'] = 'C', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """-1 fits, -2 copies a size, -3 skips a 1, -4 copies the rest, -5 merges two, and -6 splits one."""
 _npi_reshape = _npx_reshape
+def _npx_sigmoid(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def _ones(*, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _plus_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_PlusScalar = _plus_scalar
+def _power(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Power = _power
+def _power_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_PowerScalar = _power_scalar
+def _random_exponential(*, lam: float = 1.0, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_exponential = _random_exponential
+def _random_exponential_like(data: Input = ..., *, lam: float = 1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _random_gamma(*, alpha: float = 1.0, beta: float = 1.0, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_gamma = _random_gamma
+def _random_gamma_like(data: Input = ..., *, alpha: float = 1.0, beta: float = 1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _random_generalized_negative_binomial(*, mu: float = 1.0, alpha: float = 1.0, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_generalized_negative_binomial = _random_generalized_negative_binomial
+def _random_generalized_negative_binomial_like(data: Input = ..., *, mu: float = 1.0, alpha: float = 1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _random_negative_binomial(*, k: float = 1.0, p: float = 1.0, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_negative_binomial = _random_negative_binomial
+def _random_negative_binomial_like(data: Input = ..., *, k: float = 1.0, p: float = 1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _random_normal(*, loc: float = 0.0, scale: float = 1.0, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_normal = _random_normal
+normal = _random_normal
+def _random_normal_like(data: Input = ..., *, loc: float = 0.0, scale: float = 1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _random_pdf_dirichlet(sample: Input = ..., alpha: Input = ..., *, is_log: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_pdf_dirichlet = _random_pdf_dirichlet
+def _random_pdf_exponential(sample: Input = ..., lam: Input = ..., *, is_log: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_pdf_exponential = _random_pdf_exponential
+def _random_pdf_gamma(sample: Input = ..., alpha: Input = ..., beta: Input = ..., *, is_log: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_pdf_gamma = _random_pdf_gamma
+def _random_pdf_generalized_negative_binomial(sample: Input = ..., mu: Input = ..., alpha: Input = ..., *, is_log: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_pdf_generalized_negative_binomial = _random_pdf_generalized_negative_binomial
+def _random_pdf_negative_binomial(sample: Input = ..., k: Input = ..., p: Input = ..., *, is_log: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_pdf_negative_binomial = _random_pdf_negative_binomial
+def _random_pdf_normal(sample: Input = ..., mu: Input = ..., sigma: Input = ..., *, is_log: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_pdf_normal = _random_pdf_normal
+def _random_pdf_poisson(sample: Input = ..., lam: Input = ..., *, is_log: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_pdf_poisson = _random_pdf_poisson
+def _random_pdf_uniform(sample: Input = ..., low: Input = ..., high: Input = ..., *, is_log: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_pdf_uniform = _random_pdf_uniform
+def _random_poisson(*, lam: float = 1.0, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_poisson = _random_poisson
+def _random_poisson_like(data: Input = ..., *, lam: float = 1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _random_randint(*, low: int, high: int, shape: Sequence[int] | None = None, dtype: DTypeLike = 'int32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Whole numbers from `low` up to `high`."""
 random_randint = _random_randint
 _npi_random_randint = _random_randint
+def _random_uniform(*, low: float = 0.0, high: float = 1.0, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+random_uniform = _random_uniform
+uniform = _random_uniform
+def _random_uniform_like(data: Input = ..., *, low: float = 0.0, high: float = 1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def _ravel_multi_index(data: Input = ..., *, shape: Sequence[int], name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """The flat index of each column of coordinates."""
 ravel_multi_index = _ravel_multi_index
+def _rdiv_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_RDivScalar = _rdiv_scalar
+def _rminus_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_RMinusScalar = _rminus_scalar
+def _rmod_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_RModScalar = _rmod_scalar
 def _rnn_param_concat(*data: Input, num_args: int = 0, dim: int = 1, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 _npi_rnn_param_concat = _rnn_param_concat
+def _rpower_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The scalar takes the dtype of `data`. Without `is_int`, integers are computed as float64."""
+_RPowerScalar = _rpower_scalar
+def _sample_exponential(lam: Input = ..., *, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Draws of `shape` for each element of the parameters."""
+sample_exponential = _sample_exponential
+def _sample_gamma(alpha: Input = ..., beta: Input = ..., *, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Draws of `shape` for each element of the parameters."""
+sample_gamma = _sample_gamma
+def _sample_generalized_negative_binomial(mu: Input = ..., alpha: Input = ..., *, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Draws of `shape` for each element of the parameters."""
+sample_generalized_negative_binomial = _sample_generalized_negative_binomial
 def _sample_multinomial(data: Input = ..., *, shape: Sequence[int] | None = None, get_prob: bool = False, dtype: DTypeLike = 'int32', name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol:
     """Indices drawn by the probabilities on the last axis, and with `get_prob` the logarithms of theirs."""
 sample_multinomial = _sample_multinomial
+def _sample_negative_binomial(k: Input = ..., p: Input = ..., *, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Draws of `shape` for each element of the parameters."""
+sample_negative_binomial = _sample_negative_binomial
+def _sample_normal(mu: Input = ..., sigma: Input = ..., *, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Draws of `shape` for each element of the parameters."""
+sample_normal = _sample_normal
+def _sample_poisson(lam: Input = ..., *, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Draws of `shape` for each element of the parameters."""
+sample_poisson = _sample_poisson
+def _sample_uniform(low: Input = ..., high: Input = ..., *, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Draws of `shape` for each element of the parameters."""
+sample_uniform = _sample_uniform
 def _sample_unique_zipfian(*, range_max: int, shape: Sequence[int], name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol:
     """Rows of distinct numbers below `range_max`, drawn log-uniformly, and the number of draws that each row took."""
 def _scatter_elemwise_div(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Divides only the elements that `lhs` stores."""
+def _scatter_minus_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Changes only the elements that `data` stores."""
+def _scatter_plus_scalar(data: Input = ..., *, scalar: float = 1.0, is_int: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Changes only the elements that `data` stores."""
 def _scatter_set_nd(lhs: Input = ..., rhs: Input = ..., indices: Input = ..., *, shape: Sequence[int], name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """A copy of `lhs`, with the slices of `rhs` at the coordinates along the first axis of `indices`."""
 _npi_scatter_set_nd = _scatter_set_nd
@@ -525,6 +914,8 @@ def _sparse_retain(data: Input = ..., indices: Input = ..., *, name: str | None 
 def _split_v2(data: Input = ..., *, indices: Sequence[int], axis: int = 1, squeeze_axis: bool = False, sections: int = 0, name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol:
     """Cuts `axis` into `sections`, the first ones longer if need be, or else into pieces that start at `indices`."""
 _npi_split = _split_v2
+def _square_sum(data: Input = ..., *, axis: Sequence[int] | None = None, keepdims: bool = False, exclude: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Reduces over `axis`, or with `exclude` over the other axes."""
 def _unravel_index(data: Input = ..., *, shape: Sequence[int], name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """A column of coordinates for each flat index."""
 unravel_index = _unravel_index
@@ -532,6 +923,10 @@ def _while_loop(*data: Input, cond: Callable[..., Any], func: Callable[..., Any]
     """Runs `func` while `cond` holds. The `_input_locs` say which input each block input is, and `func_var_locs` which
     inputs of `func` are the states. Gives `max_iterations` rows of each step output, zeros where no step ran, and then
     the last states."""
+def _zeros(*, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def _zeros_without_dtype(*, shape: Sequence[int] | None = None, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def abs(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_abs = abs
 def adam_update(weight: Input = ..., grad: Input = ..., mean: Input = ..., var: Input = ..., *, lr: float, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-08, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, lazy_update: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 _sparse_adam_update = adam_update
 def add_n(*args: Input, num_args: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
@@ -545,7 +940,29 @@ def amp_cast(data: Input = ..., *, dtype: DTypeLike, name: str | None = None, at
     """Casts float32, float16 and bfloat16. Other types pass as they are."""
 def amp_multicast(*data: Input, num_outputs: int, cast_narrow: bool = False, name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol:
     """Casts as `amp_cast` does, to the widest of the inputs' types, or to the narrowest."""
+def arccos(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_arccos = arccos
+def arccosh(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_arccosh = arccosh
+def arcsin(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_arcsin = arcsin
+def arcsinh(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_arcsinh = arcsinh
+def arctan(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_arctan = arctan
+def arctanh(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_arctanh = arctanh
+def argmax(data: Input = ..., *, axis: int | None = None, keepdims: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The index along `axis`, or among all the elements, in the dtype of `data`. A tie goes to the first."""
 def argmax_channel(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def argmin(data: Input = ..., *, axis: int | None = None, keepdims: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The index along `axis`, or among all the elements, in the dtype of `data`. A tie goes to the first."""
 def argsort(data: Input = ..., *, axis: int = -1, is_ascend: bool = True, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """The indices that sort `data`. Equal elements keep their order."""
 _npi_argsort = argsort
@@ -554,32 +971,116 @@ def batch_dot(lhs: Input = ..., rhs: Input = ..., *, transpose_a: bool = False, 
 _npx_batch_dot = batch_dot
 def batch_take(a: Input = ..., indices: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """One element from each row."""
+def broadcast_add(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+broadcast_plus = broadcast_add
+_sparse_broadcast_add = broadcast_add
+_sparse_broadcast_plus = broadcast_add
 def broadcast_axis(data: Input = ..., *, axis: Sequence[int] | None = None, size: Sequence[int] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Stretches each of `axis` from 1 to its `size`."""
 broadcast_axes = broadcast_axis
+def broadcast_div(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_broadcast_div = broadcast_div
+def broadcast_equal(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def broadcast_greater(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def broadcast_greater_equal(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def broadcast_hypot(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def broadcast_lesser(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def broadcast_lesser_equal(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def broadcast_like(lhs: Input = ..., rhs: Input = ..., *, lhs_axes: Sequence[int] | None = None, rhs_axes: Sequence[int] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Stretches `lhs` to the shape of `rhs`, or only `lhs_axes` to the sizes of `rhs_axes`."""
+def broadcast_logical_and(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def broadcast_logical_or(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def broadcast_logical_xor(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def broadcast_maximum(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_npi_maximum = broadcast_maximum
+def broadcast_minimum(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_npi_minimum = broadcast_minimum
+def broadcast_mod(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def broadcast_mul(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_broadcast_mul = broadcast_mul
+def broadcast_not_equal(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def broadcast_power(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def broadcast_sub(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+broadcast_minus = broadcast_sub
+_sparse_broadcast_sub = broadcast_sub
+_sparse_broadcast_minus = broadcast_sub
 def broadcast_to(data: Input = ..., *, shape: Sequence[int], name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """A 0 in `shape` keeps that size."""
 def cast_storage(data: Input = ..., *, stype: Literal['csr', 'default', 'row_sparse'], name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """The same values. They stay dense, so that their size does not depend on them."""
 _sparse_cast_storage = cast_storage
+def cbrt(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_cbrt = cbrt
+def ceil(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_ceil = ceil
 def clip(data: Input = ..., *, a_min: float, a_max: float, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 _npi_clip = clip
 _sparse_clip = clip
 def col2im(data: Input = ..., *, output_size: Sequence[int], kernel: Sequence[int], stride: Sequence[int] | None = None, dilate: Sequence[int] | None = None, pad: Sequence[int] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Sums the columns that `im2col` gives back into an image."""
+def cos(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_cos = cos
+def cosh(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_cosh = cosh
+def degrees(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_degrees = degrees
 def depth_to_space(data: Input = ..., *, block_size: int, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def diag(data: Input = ..., *, k: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """A matrix with a vector on diagonal `k`, or that diagonal of two axes."""
 def dot(lhs: Input = ..., rhs: Input = ..., *, transpose_a: bool = False, transpose_b: bool = False, forward_stype: Literal['csr', 'default', 'row_sparse'] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Sums products over the last axis of `lhs` and the first of `rhs`. Transposing takes the other end."""
 _sparse_dot = dot
+def elemwise_add(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Plus = elemwise_add
+_add = elemwise_add
+_plus = elemwise_add
+_sparse_elemwise_add = elemwise_add
+def elemwise_div(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Div = elemwise_div
+_div = elemwise_div
+_sparse_elemwise_div = elemwise_div
+def elemwise_mul(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Mul = elemwise_mul
+_mul = elemwise_mul
+_sparse_elemwise_mul = elemwise_mul
+def elemwise_sub(lhs: Input = ..., rhs: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_Minus = elemwise_sub
+_minus = elemwise_sub
+_sub = elemwise_sub
+_sparse_elemwise_sub = elemwise_sub
+def erf(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_npx_erf = erf
+def erfinv(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_npx_erfinv = erfinv
+def exp(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_exp = exp
 def expand_dims(data: Input = ..., *, axis: int, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 _npi_expand_dims = expand_dims
+def expm1(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_expm1 = expm1
+def fix(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_fix = fix
+def floor(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_floor = floor
 def ftml_update(weight: Input = ..., grad: Input = ..., d: Input = ..., v: Input = ..., z: Input = ..., *, lr: float, beta1: float = 0.6, beta2: float = 0.999, epsilon: float = 1e-08, t: int, wd: float = 0.0, rescale_grad: float = 1.0, clip_grad: float = -1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def ftrl_update(weight: Input = ..., grad: Input = ..., z: Input = ..., n: Input = ..., *, lr: float, lamda1: float = 0.01, beta: float = 1.0, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 _sparse_ftrl_update = ftrl_update
+def gamma(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_npx_gamma = gamma
+_sparse_gamma = gamma
+def gammaln(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_npx_gammaln = gammaln
+_sparse_gammaln = gammaln
 def gather_nd(data: Input = ..., indices: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """The slices whose coordinates lie along the first axis of `indices`."""
 _npi_gather_nd = gather_nd
@@ -594,12 +1095,41 @@ def lamb_update_phase1(weight: Input = ..., grad: Input = ..., mean: Input = ...
     """The direction of the step, for the second phase."""
 def lamb_update_phase2(weight: Input = ..., g: Input = ..., r1: Input = ..., r2: Input = ..., *, lr: float, lower_bound: float = -1.0, upper_bound: float = -1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """A step along `g`, scaled by the weight's norm `r1` over its own norm `r2`."""
+def log(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_log = log
+def log10(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_log10 = log10
+def log1p(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_log1p = log1p
+def log2(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_log2 = log2
 def log_softmax(data: Input = ..., *, axis: int = -1, temperature: float | None = None, dtype: DTypeLike | None = None, use_length: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 _npx_log_softmax = log_softmax
+def logical_not(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def make_loss(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 _sparse_make_loss = make_loss
+def max(data: Input = ..., *, axis: Sequence[int] | None = None, keepdims: bool = False, exclude: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Reduces over `axis`, or with `exclude` over the other axes."""
+max_axis = max
+def mean(data: Input = ..., *, axis: Sequence[int] | None = None, keepdims: bool = False, exclude: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Reduces over `axis`, or with `exclude` over the other axes."""
+_sparse_mean = mean
+def min(data: Input = ..., *, axis: Sequence[int] | None = None, keepdims: bool = False, exclude: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Reduces over `axis`, or with `exclude` over the other axes."""
+min_axis = min
 def moments(data: Input = ..., *, axes: Sequence[int] | None = None, keepdims: bool = False, name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol:
     """The mean and the variance."""
+def mp_lamb_update_phase1(weight: Input = ..., grad: Input = ..., mean: Input = ..., var: Input = ..., weight32: Input = ..., *, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-06, t: int, bias_correction: bool = True, wd: float, rescale_grad: float = 1.0, clip_gradient: float = -1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """The direction of the step, for the second phase."""
+def mp_lamb_update_phase2(weight: Input = ..., g: Input = ..., r1: Input = ..., r2: Input = ..., weight32: Input = ..., *, lr: float, lower_bound: float = -1.0, upper_bound: float = -1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """A step along `g`, scaled by the weight's norm `r1` over its own norm `r2`."""
+def mp_nag_mom_update(weight: Input = ..., grad: Input = ..., mom: Input = ..., weight32: Input = ..., *, lr: float, momentum: float = 0.0, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def mp_sgd_mom_update(weight: Input = ..., grad: Input = ..., mom: Input = ..., weight32: Input = ..., *, lr: float, momentum: float = 0.0, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, lazy_update: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def mp_sgd_update(weight: Input = ..., grad: Input = ..., weight32: Input = ..., *, lr: float, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, lazy_update: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def multi_all_finite(*data: Input, num_arrays: int = 1, init_output: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """1 if every element of every input is finite, and otherwise 0."""
 def multi_lars(lrs: Input = ..., weights_sum_sq: Input = ..., grads_sum_sq: Input = ..., wds: Input = ..., *, eta: float, eps: float, rescale_grad: float = 1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
@@ -607,16 +1137,34 @@ def multi_lars(lrs: Input = ..., weights_sum_sq: Input = ..., grads_sum_sq: Inpu
 def multi_sum_sq(*data: Input, num_arrays: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """The sum of squares of each input."""
 def nag_mom_update(weight: Input = ..., grad: Input = ..., mom: Input = ..., *, lr: float, momentum: float = 0.0, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def nanprod(data: Input = ..., *, axis: Sequence[int] | None = None, keepdims: bool = False, exclude: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Reduces over `axis`, or with `exclude` over the other axes."""
+def nansum(data: Input = ..., *, axis: Sequence[int] | None = None, keepdims: bool = False, exclude: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Reduces over `axis`, or with `exclude` over the other axes."""
+def negative(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_negative = negative
 def norm(data: Input = ..., *, ord: Literal[1, 2] = 2, axis: Sequence[int] | None = None, out_dtype: DTypeLike | None = None, keepdims: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """The L1 or L2 norm of all the elements on `axis`, also where those form a matrix."""
 _sparse_norm = norm
 def one_hot(indices: Input = ..., *, depth: int, on_value: float = 1.0, off_value: float = 0.0, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """An index out of range gives a row of `off_value`."""
 _npx_one_hot = one_hot
+def ones_like(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def pick(data: Input = ..., index: Input = ..., *, axis: int = -1, keepdims: bool = False, mode: Literal['clip', 'wrap'] = 'clip', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """One element from each run along `axis`."""
 choose_element_0index = pick
 _npx_pick = pick
+def prod(data: Input = ..., *, axis: Sequence[int] | None = None, keepdims: bool = False, exclude: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Reduces over `axis`, or with `exclude` over the other axes."""
+def radians(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_radians = radians
+def rcbrt(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def reciprocal(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+def relu(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_relu = relu
 def repeat(data: Input = ..., *, repeats: int, axis: int | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Repeats each element along `axis`, or in a vector of them all."""
 _np_repeat = repeat
@@ -625,8 +1173,15 @@ def reshape_like(lhs: Input = ..., rhs: Input = ..., *, lhs_begin: int | None = 
 _npx_reshape_like = reshape_like
 def reverse(data: Input = ..., *, axis: Sequence[int], name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 flip = reverse
+def rint(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_rint = rint
 def rmsprop_update(weight: Input = ..., grad: Input = ..., n: Input = ..., *, lr: float, gamma1: float = 0.95, epsilon: float = 1e-08, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, clip_weights: float = -1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def rmspropalex_update(weight: Input = ..., grad: Input = ..., n: Input = ..., g: Input = ..., delta: Input = ..., *, lr: float, gamma1: float = 0.95, gamma2: float = 0.9, epsilon: float = 1e-08, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, clip_weights: float = -1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def round(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_round = round
+def rsqrt(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_rsqrt = rsqrt
 def scatter_nd(data: Input = ..., indices: Input = ..., *, shape: Sequence[int], name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Zeros, with the slices of `data` at the coordinates along the first axis of `indices`."""
 def sgd_mom_update(weight: Input = ..., grad: Input = ..., mom: Input = ..., *, lr: float, momentum: float = 0.0, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, lazy_update: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
@@ -635,8 +1190,19 @@ def sgd_update(weight: Input = ..., grad: Input = ..., *, lr: float, wd: float =
 _sparse_sgd_update = sgd_update
 def shape_array(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 _npx_shape_array = shape_array
+def sigmoid(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_sigmoid = sigmoid
+def sign(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_sign = sign
 def signsgd_update(weight: Input = ..., grad: Input = ..., *, lr: float, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def signum_update(weight: Input = ..., grad: Input = ..., mom: Input = ..., *, lr: float, momentum: float = 0.0, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, wd_lh: float = 0.0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def sin(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_sin = sin
+def sinh(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_sinh = sinh
 def size_array(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 def slice(data: Input = ..., *, begin: Sequence[int | None], end: Sequence[int | None], step: Sequence[int | None] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """`begin:end:step` of each of the first axes, as in Python."""
@@ -656,15 +1222,32 @@ _npx_softmax = softmax
 def softmax_cross_entropy(data: Input = ..., label: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """The sum over the rows, as a vector of one. A probability counts as at least 1e-8."""
 def softmin(data: Input = ..., *, axis: int = -1, temperature: float | None = None, dtype: DTypeLike | None = None, use_length: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def softsign(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
 def sort(data: Input = ..., *, axis: int = -1, is_ascend: bool = True, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 _npi_sort = sort
 def space_to_depth(data: Input = ..., *, block_size: int, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def sqrt(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_sqrt = sqrt
+def square(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_square = square
 def squeeze(data: Input = ..., *, axis: Sequence[int] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Removes axes of size 1, but leaves at least one axis."""
 def stack(*data: Input, axis: int = 0, num_args: int = 0, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+def sum(data: Input = ..., *, axis: Sequence[int] | None = None, keepdims: bool = False, exclude: bool = False, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Reduces over `axis`, or with `exclude` over the other axes."""
+sum_axis = sum
+_sparse_sum = sum
 def take(a: Input = ..., indices: Input = ..., *, axis: int = 0, mode: Literal['clip', 'raise', 'wrap'] = 'clip', name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """The slices along `axis` that `indices` names. By default an index out of range, such as -1, is clipped."""
 _npi_take = take
+def tan(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_tan = tan
+def tanh(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
+    """Integers are computed as float32, and the result is truncated."""
+_sparse_tanh = tanh
 def tile(data: Input = ..., *, reps: Sequence[int], name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
 _npi_tile = tile
 def topk(data: Input = ..., *, axis: int = -1, k: int = 1, ret_typ: Literal['both', 'indices', 'mask', 'value'] = 'indices', is_ascend: bool = False, dtype: DTypeLike = 'float32', name: str | None = None, attr: Annotations | None = None, outputs: int | None = None) -> Symbol:
@@ -672,6 +1255,10 @@ def topk(data: Input = ..., *, axis: int = -1, k: int = 1, ret_typ: Literal['bot
 _npx_topk = topk
 def transpose(data: Input = ..., *, axes: Sequence[int] | None = None, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """Puts the axes in this order; by default, reverses them."""
+def trunc(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_trunc = trunc
 def where(condition: Input = ..., x: Input = ..., y: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol:
     """`x` where the condition is not 0, and `y` elsewhere. A vector of conditions chooses whole rows."""
 _sparse_where = where
+def zeros_like(data: Input = ..., *, name: str | None = None, attr: Annotations | None = None) -> Symbol: ...
+_sparse_zeros_like = zeros_like
