@@ -43,6 +43,7 @@ def test_optimized_and_batched(saved, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["gluon_resnet", "float_mkldnn_fused"])
-def test_batch_norms_fold_into_convolutions(name, tmp_path):
-    prepared = Prepared(MODELS[name].model(), tmp_path)
-    assert not {"mul", "rsqrt"} & set(ops_of(prepared.plan(next(MODELS[name].runs())[0])))
+def test_batch_norms_and_activations_join_their_convolutions(name, tmp_path):
+    ops = ops_of(Prepared(MODELS[name].model(), tmp_path).plan(next(MODELS[name].runs())[0]))
+    last = max(position for position, op in enumerate(ops) if "convolution" in op)
+    assert not {"mul", "rsqrt", "relu"} & set(ops[:last])

@@ -57,7 +57,7 @@ class Node:
 
     def sizes(self, key: str, *default: int) -> tuple[int, ...]:
         """An attribute that is one whole number or several. The op itself refuses one that is malformed."""
-        return tuple(map(int, re.findall(r"-?\d{1,18}", self.attrs.get(key, "")[:1000]))) or default
+        return tuple(map(int, re.findall(r"-?\d{1,18}", self.attrs.get(key, "")))) or default
 
     def size(self, key: str, default: int) -> int:
         return self.sizes(key, default)[0]

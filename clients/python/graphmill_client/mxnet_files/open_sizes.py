@@ -13,7 +13,7 @@ from graphmill_client.mxnet_files.errors import FileFault
 from graphmill_client.mxnet_files.graphs import Entry, Graph, Node, depth_first
 
 MAX_OPEN_NODES = 1024
-MAX_SEARCH_STEPS = 1 << 20
+MAX_SEARCH_STEPS = 1 << 21
 
 _FILLED = frozenset({"_zeros", "_ones", "_full", "_zeros_without_dtype", "_npi_zeros", "_npi_ones"})
 # Their first output has the shape of every input.
@@ -40,7 +40,8 @@ class _Axis(NamedTuple):
 
 def keeps_shape(node: Node) -> bool:
     """Whether its first output is known to have the shape of its first input."""
-    return bool(node.inputs) and (node.op in _KEEPING | _ELEMENTWISE or node.op.endswith(("_scalar", "Scalar")))
+    is_scalar_op = node.op.endswith(("_scalar", "Scalar")) and node.op != "_npi_insert_scalar"
+    return bool(node.inputs) and (node.op in _KEEPING or node.op in _ELEMENTWISE or is_scalar_op)
 
 
 def with_sizes_filled(graph: Graph) -> Graph:
@@ -125,7 +126,7 @@ class _Search:
     def across(self, index: int, here: _Axis) -> list[_Axis]:
         """What one node, which gives or takes the value, says of its axis."""
         node, (value, axis, rank), output = self.graph.nodes[index], here, Entry(index)
-        self.steps[0] -= 1 + len(node.inputs) + node.output_count
+        self.steps[0] -= 1 + len(node.inputs) + node.output_count + sum(map(len, node.attrs.values())) // 16
         if self.steps[0] < 0:
             raise FileFault(f"its open sizes take more than {MAX_SEARCH_STEPS} steps to find")
         outputs = [Entry(index, each) for each in range(node.output_count)]

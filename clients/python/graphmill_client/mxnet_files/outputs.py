@@ -11,7 +11,7 @@ _OUTPUT_NAMES = {
     ),
     **dict.fromkeys(("LayerNorm", "GroupNorm"), ("output", "mean", "std")),
     **dict.fromkeys(("_contrib_Proposal", "_contrib_MultiProposal"), ("output", "score")),
-    **dict.fromkeys(("_npi_concatenate", "_npi_hstack", "_npi_dstack", "_npi_matmul", "CTCLoss"), ("out",)),
+    **dict.fromkeys(("_npi_concatenate", "_npi_hstack", "_npi_dstack", "_npi_matmul"), ("out",)),
     **dict.fromkeys(
         (
             *("Pooling", "Dropout", "LRN", "L2Normalization", "ROIPooling", "Correlation"),

@@ -114,7 +114,7 @@ def softmax_cross_entropy(data: Tensor, label: Tensor) -> Tensor:
 @mxnet.op(
     "CTCLoss",
     aliases=("ctc_loss", "_contrib_CTCLoss", "_contrib_ctc_loss"),
-    outputs=("out",),
+    outputs=("output0",),
     when={"data_lengths": {"use_data_lengths": (True,)}, "label_lengths": {"use_label_lengths": (True,)}},
 )
 def ctc_loss(

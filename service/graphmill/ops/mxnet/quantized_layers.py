@@ -177,7 +177,11 @@ def quantized_elemwise_add(
     )
 
 
-@mxnet.op("_contrib_quantized_elemwise_mul")
+@mxnet.op(
+    "_contrib_quantized_elemwise_mul",
+    outputs=WITH_RANGE,
+    when={name: {"enable_float_output": (False,)} for name in WITH_RANGE[1:]},
+)
 def quantized_elemwise_mul(
     lhs: Tensor,
     rhs: Tensor,
