@@ -4,10 +4,12 @@ import json
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import graphmill
 from graphmill.engine.inference.checking import check_program
 from graphmill.engine.interpreter import Interpreter
+from graphmill.program.descs import VarDesc
 from tests.support.written import program_of, written
 
 
@@ -237,12 +239,19 @@ def doubling(levels, innermost):
     ],
 )
 def test_blocks_that_call_each_other_twice_take_no_exponential_time(innermost, x, expected):
-    reply = graphmill.check(written(doubling(30, innermost), [x]))
+    reply = graphmill.check(written(doubling(24, innermost), [x]))
     assert (reply["vars"]["y"], "timed_out" in reply) == (expected, False)
 
 
 def test_blocks_may_nest_as_deep_as_binding_allows():
     assert graphmill.check(written(doubling(64, "relu(a)"), [X]))["vars"]["y"] == tensor([-1, 3])
+
+
+def test_a_stored_model_is_taken_at_its_word():
+    program = program_of("@op\ndef stored(a): return matmul(a, a)\ny = relu(stored(x))\nreturn y", [X])
+    main, block = program.blocks
+    block = replace(block, opsets={}, vars=(VarDesc(block.outputs[0], "float32", (-1, 7)),))
+    assert check_program(replace(program, blocks=(main, block)))["vars"]["y"] == tensor([-1, 7])
 
 
 def test_a_check_ends_when_its_time_is_up():

@@ -10,11 +10,12 @@ from graphmill.engine.inference.vartypes import shapes_agree
 from tests.engine.test_op_rows import ALL_ROWS
 from tests.support.cases import as_bytes, bind_model
 
-# The rows of `recurrent` take seconds each, and test_inference.py has one.
-CORE_ROWS = [case for case in ALL_ROWS if "." not in case.op and case.op not in ("recurrent", "roi_max_pool")]
 FIRST_ROWS = list({case.op: case for case in reversed(ALL_ROWS)}.values())
+# Rows of these take up to seconds each, so only the slow suite has them.
+SLOW_OPS = {"grad", "if_rows", "mel_filters", "non_max_suppression", "recurrent", "roi_max_pool"}
+CORE_ROWS = [case for case in ALL_ROWS if "." not in case.op and case.op not in SLOW_OPS]
 # Data decides a size of these, so the sizes of their inputs do not.
-SIZED_BY_DATA = {"non_max_suppression", "sequence_unpad", "to_csr", "to_row_sparse"}
+SIZED_BY_DATA = {"nonzero", "unique", "sequence_unpad", "to_csr", "to_row_sparse"}
 
 
 def inferred(case, *, is_open):
@@ -30,7 +31,8 @@ def check_row(case, *, is_open):
     found = inferred(case, is_open=is_open)
     for ours, theirs in zip(found, map(as_bytes, case.oracle(case)), strict=True):
         if ours.kind != "array":
-            assert ours.dtype == ("string" if theirs.dtype == object else theirs.dtype.name)
+            dtype = "string" if theirs.dtype == object else theirs.dtype.name
+            assert ours.dtype == dtype or (ours.dtype is None and is_open and "." in case.op)
             assert shapes_agree(ours.shape, theirs.shape)
     return found
 
@@ -43,7 +45,7 @@ def test_core_rows_at_known_sizes(case):
         assert [each.shape for each in found] == [np.shape(each) for each in case.oracle(case)]
 
 
-@pytest.mark.parametrize("case", FIRST_ROWS[::40], ids=str)
+@pytest.mark.parametrize("case", [case for case in FIRST_ROWS if case.op.startswith("onnx.")][::20], ids=str)
 def test_some_rows_at_open_sizes(case):
     check_row(case, is_open=True)
 

@@ -91,7 +91,9 @@ class _Binder:
             touched = step.reads | {register for register in step.outputs if register is not None}
             step.frees = [each for each in touched - live if each in frame.owned and each not in self.parameters]
             live |= touched
-        bound = self.bound[index] = BoundBlock(inputs, frame.steps, outputs, live - frame.owned)
+        bound = self.bound[index] = BoundBlock(
+            inputs, frame.steps, outputs, live - frame.owned, desc.opsets is not None
+        )
         return bound
 
     def allot(self, name: str, frame: _Frame) -> int:

@@ -61,6 +61,7 @@ class BoundBlock:
     steps: list[Step]
     outputs: list[int]
     captures: set[int]  # registers that it reads and does not write
+    is_stored: bool = False  # it is a whole model, which was checked when it was stored
 
     @functools.cached_property
     def depth(self) -> int:

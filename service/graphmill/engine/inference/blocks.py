@@ -40,14 +40,15 @@ type _Key = tuple[Hashable, ...]  # a step's attributes, then all else that tell
 
 
 class Inference:
-    """After `seconds`, only ops that were met before on the same types get theirs.
+    """After `seconds` of this thread's time, only ops that were met before on the same types get theirs.
 
     A file from another framework may declare its temporaries loosely, so `is_written` says whether to heed them.
     """
 
     def __init__(self, bound: BoundProgram, seconds: float, *, is_written: bool = True) -> None:
-        self.bound, self.deadline = bound, time.monotonic() + seconds
+        self.bound, self.deadline = bound, time.thread_time() + seconds
         self.types = [UNKNOWN] * len(bound.names)  # by register
+        self.usual_dtype: str | None = None  # a guess, for variables whose dtype is not found
         self._names = itertools.count(-2, -1)
         self._known: dict[Hashable, Outcome] = {}
         self._uses = Counter[Hashable]()
@@ -86,9 +87,17 @@ class Inference:
 
         def find() -> Outcome:
             self._uses[id(block)] += 1
+            if block.is_stored:
+                return self._stored(block, inputs)
             return Outcome([UNKNOWN] * len(block.outputs)) if self.is_late else self._steps(block, inputs)
 
         return self._remembered(id(block), [*inputs, *(self.types[each] for each in block.captures)], find)
+
+    def _stored(self, block: BoundBlock, inputs: Sequence[VarType]) -> Outcome:
+        declared = [self.bound.declared[each][1] for each in block.outputs if each in self.bound.declared]
+        if len(declared) == len(block.outputs) and all(var.dtype for var in declared):
+            return Outcome(list(map(declared_type, declared)))
+        return Outcome(self._steps(block, inputs).outputs)
 
     def _steps(self, block: BoundBlock, inputs: Sequence[VarType]) -> Outcome:
         faults: list[Fault] = []
@@ -99,12 +108,14 @@ class Inference:
             faults += outcome.faults
             if outcome.failure:
                 faults.append(self._fault(step, outcome.failure))
-            for register, found in itertools.zip_longest(step.outputs, outcome.outputs):
-                if register is not None:
-                    self._assign(register, found or UNKNOWN, step.place, faults)
+            for output, found in itertools.zip_longest(step.outputs, outcome.outputs):
+                if output is not None:
+                    self._assign(output, found or UNKNOWN, step.place, faults)
         return Outcome([self.types[each] for each in block.outputs], None, list(dict.fromkeys(faults)))
 
     def _assign(self, register: int, found: VarType, place: Place | None, faults: list[Fault]) -> None:
+        if self.usual_dtype and found == UNKNOWN:
+            found = VarType("tensor", self.usual_dtype)
         if declared := self._heeded.get(register):
             block, var = declared
             if text := conflict(var, found):
@@ -179,7 +190,7 @@ class Inference:
 
     @property
     def is_late(self) -> bool:
-        return time.monotonic() > self.deadline
+        return time.thread_time() > self.deadline
 
     def _fault(self, step: Step, failure: Failure) -> Fault:
         fed = [(self.bound.names[feed.register], self.types[feed.register]) for feed in step.feeds]

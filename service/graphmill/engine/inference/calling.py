@@ -106,7 +106,7 @@ class Call(Run):
                 raise Unseen
             count = math.prod(part.shape) if part.shape is not None and min(part.shape, default=0) >= 0 else None
             if count is None:
-                count = self.values.path.sample((1, 0, 2, 3, 9)) if slot.is_list else 1
+                count = self.values.path.sample((1, 0, 2, 3, 6)) if slot.is_list else 1
             expect(slot.is_list or count == 1, f"one value for {slot.name!r}", count, value)
             if count > MOST_FED_ELEMENTS:
                 raise Unseen
@@ -148,6 +148,11 @@ class _Block(Body):
         self._inputs: tuple[VarType, ...] | None = None
         self._calls = self._repeats = self._choices = 0
 
+    def adapted(self, run: Callable[[Sequence[Value]], list[Value]], inputs: int) -> Body:
+        body = super().adapted(run, inputs)
+        body.truth = self.truth  # type: ignore[method-assign]
+        return body
+
     def truth(self, condition: Value) -> bool:
         values = self._call.values
         given = values.type_of(condition)
@@ -177,10 +182,7 @@ class _Block(Body):
         call.block_faults[self._name, self._calls] = outcome.faults
         if call.is_sealed:
             return list(map(values.sealed, outcome.outputs))
-        return [
-            values.sealed(each) if each.element.shape is None else values.value(each, codes=True)
-            for each in outcome.outputs
-        ]
+        return [values.value(each, codes=True) for each in outcome.outputs]
 
 
 def refusal(step: Step, types: Sequence[VarType]) -> Failure | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import re
 import time
 from collections import deque
@@ -18,8 +19,8 @@ from graphmill.engine.inference.standins import Dummies, StandIns, Unseen
 from graphmill.engine.inference.vartypes import UNKNOWN, VarType, renamed, without_sizes
 from graphmill.ops.checks import Mismatch
 
-MOST_PATHS, MOST_CALLS = 96, 4000
-USUAL_RANK, HIGHEST_RANK = 5, 9
+MOST_PATHS, MOST_CALLS, MOST_SECONDS = 96, 4000, 6
+USUAL_RANK, HIGHEST_RANK, LIKELY_RANKS = 5, 9, (2, 3, 4, 1, 5)
 LARGE_SIZE = 720  # the largest sample, for an op with no blocks
 _LONG = -(1 << 62)  # names the size that a long loop runs over
 # An error with these words is about the stand-ins, and not about the program.
@@ -35,8 +36,11 @@ class Explorer:
     """For one step. `ask` gets a call whose inputs are fed, and by default gives the types of its outputs."""
 
     def __init__(self, step: Step, infer_block: InferBlock, deadline: float, ask: Ask = Call.results) -> None:
-        self.step, self.infer_block, self.deadline, self.ask = step, infer_block, deadline, ask
+        self.step, self.infer_block, self.ask = step, infer_block, ask
         self.known: Known = {}
+        # One hard op must leave time for the others.
+        self.last_call, now = deadline, time.thread_time()
+        self.deadline = deadline if step.bodies else now + min((deadline - now) / 5, MOST_SECONDS)
 
     def outcome(self, types: Sequence[VarType]) -> Outcome:
         if failure := refusal(self.step, types):
@@ -60,7 +64,7 @@ class Explorer:
         """Has outputs only if they are the same whatever floats the attributes hold."""
         if any(_lacks(each, "dtype") or _lacks(each, "shape") for each in types):
             return Outcome()
-        found = Explorer(self.step, self.infer_block, self.deadline, Call.results_at_any_floats)._explore(types)
+        found = Explorer(self.step, self.infer_block, self.last_call, Call.results_at_any_floats)._explore(types)
         outputs = found.certain_outputs or ()
         is_same = found.is_whole and not (found.failure or found.was_sampled) and all(each.is_exact for each in outputs)
         return Outcome(outputs if is_same else ())
@@ -87,10 +91,15 @@ class Explorer:
             for name, body in self.step.bodies.items():
                 if not any(name == called for called, _ in found.block_faults):
                     faults += self.infer_block(name, (UNKNOWN,) * len(body.inputs)).faults
+        if not outputs and not found.proven_failure and any(_lacks(each, "shape") for each in types):
+            guesses = (self._explore(types, rank=rank).outputs for rank in LIKELY_RANKS)
+            outputs = list(map(_without_rank, next(filter(None, guesses), [])))
         return Outcome(outputs or (), found.proven_failure, list(dict.fromkeys(faults)))
 
     def _at_any_rank(self, types: Sequence[VarType], count: int) -> Outcome:
         """Tries each rank, until a higher one could tell nothing new."""
+        if count > 1 and (outputs := self._on_dummies(types)):
+            return Outcome(list(map(_without_rank, outputs)))
         highest = max(USUAL_RANK, *(len(each.shape or ()) + 1 for each in types))
         joined, failures = Findings(), list[Findings]()
         for rank in range(max(highest, HIGHEST_RANK) + 1):
@@ -108,9 +117,9 @@ class Explorer:
             return Outcome(failure=max(failures, key=lambda each: each.progress).failure if is_proven else None)
         return Outcome(outputs if is_proven and joined.outputs else list(map(_without_rank, outputs)))
 
-    def _explore(self, types: Sequence[VarType], *, rank: int = 0, sealed: bool = False) -> Findings:
+    def _explore(self, types: Sequence[VarType], *, rank: int | None = None, sealed: bool = False) -> Findings:
         found, scripts, paths, calls = Findings(), deque[list[int]]([[]]), 0, 0
-        while scripts and paths < MOST_PATHS and calls < MOST_CALLS and time.monotonic() < self.deadline:
+        while scripts and paths < MOST_PATHS and calls < MOST_CALLS and time.thread_time() < self.deadline:
             path = Path(scripts[0], LONGEST_LOOP if self.step.bodies else LARGE_SIZE, self.deadline)
             try:
                 self._follow(types, StandIns(path, rank=rank), found, sealed=sealed)
@@ -123,7 +132,7 @@ class Explorer:
             has_too_many = len(found.successes) > 1 and paths + len(scripts) > MOST_PATHS
             if has_too_many or found.is_too_long or (sealed and found.failure):
                 break
-        found.is_whole &= not scripts and time.monotonic() < self.deadline
+        found.is_whole &= not scripts and time.thread_time() < self.deadline
         return found
 
     def _follow(self, types: Sequence[VarType], values: StandIns, found: Findings, *, sealed: bool) -> None:
@@ -135,7 +144,6 @@ class Explorer:
         values.array_length = min(max(indices, default=0), 64)
         try:
             call.feed(sealed=sealed)
-            values.is_guess |= bool(self.step.bodies) and any(_lacks(each, "shape") for each in types)
             with contextlib.nullcontext() if sealed else path.faking():
                 found.add(self.ask(call), path.pinned())
             found.rounds.add(path.round)
@@ -160,18 +168,18 @@ class Explorer:
 
     def _on_dummies(self, types: Sequence[VarType]) -> list[VarType] | None:
         """Only kinds, dtypes and ranks are taken from these calls, since data may decide the sizes."""
-        found, successes = Findings(), 0
-        own_sizes = [size for each in types for size in each.shape or () if size > 2]
+        found, own_sizes = Findings(), [size for each in types for size in each.shape or () if size > 2]
         is_open = not all(renamed(each, lambda _: -1).is_exact for each in types)
-        for size in list(dict.fromkeys([1, 2, *own_sizes]))[: 6 if is_open else 1]:
+        sizes = list(dict.fromkeys([1, 2, 12, *own_sizes]))[: 7 if is_open else 1]
+        ranks = LIKELY_RANKS[: None if any(_lacks(each, "shape") for each in types) else 1]
+        for size, rank in itertools.product(sizes, ranks):
             for fill in (1, 0):
-                if successes > 1 or time.monotonic() > self.deadline:
+                if len(found.successes) > 1 or time.thread_time() > self.last_call:
                     break
-                call = Call(self.step, types, Dummies(size, fill), {})
+                call = Call(self.step, types, Dummies(size, fill, rank), {})
                 with contextlib.suppress(Exception, Interruption), torch.no_grad():
                     call.feed()
                     found.add(list(map(without_sizes, self.ask(call))))
-                    successes += 1
                     break
         return found.outputs
 

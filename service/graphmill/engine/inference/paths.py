@@ -20,8 +20,11 @@ import sympy
 import torch
 from torch import Tensor
 from torch._dispatch.python import enable_python_dispatcher
+from torch._guards import SLoc
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.fx.experimental import symbolic_shapes
+from torch.utils._sympy.numbers import int_oo
+from torch.utils._sympy.value_ranges import ValueRangeError
 
 from graphmill.engine.inference.vartypes import MOST_ENTRIES
 from graphmill.engine.interpreter import HOST
@@ -94,12 +97,13 @@ class Path:
     def count_call(self) -> None:
         self.calls += 1
         is_long = self.round == SAMPLE_ROUNDS - 1 and self.calls > self.calls_unsampled + MOST_SAMPLED_CALLS
-        if is_long or self.calls > MOST_CALLS or time.monotonic() > self.deadline:
+        if is_long or self.calls > MOST_CALLS or time.thread_time() > self.deadline:
             raise TooLong
 
     @functools.cached_property
     def mode(self) -> "_Mode":
-        return _Mode(self)
+        mode: _Mode = _Mode(self)
+        return mode
 
     def number(self) -> int:
         return cast(int, self.mode.sizes.create_unbacked_symint())
@@ -112,7 +116,7 @@ class Path:
             return size
         if size == UNKNOWN_SIZE or size not in self.named:
             symbol = self.number()
-            self.mode.sizes.constrain_symbol_range(formula_of(symbol), 0, symbolic_shapes.int_oo)
+            self.mode.sizes.constrain_symbol_range(formula_of(symbol), 0, int_oo)
             if size == UNKNOWN_SIZE:
                 return symbol
             self.named[size] = symbol
@@ -152,7 +156,9 @@ class _Sizes(symbolic_shapes.ShapeEnv):
         super().__init__(duck_shape=False, should_record_events=False)
         self.path, self.answers = path, dict[sympy.Basic, sympy.Basic]()
 
-    def evaluate_expr(self, formula: sympy.Basic, *args: Any, **kwargs: Any) -> sympy.Basic:
+    def evaluate_expr(self, formula: sympy.Basic, *args: Any, **kwargs: Any) -> sympy.Basic:  # type: ignore[override]
+        if time.thread_time() > self.path.deadline:
+            raise TooLong
         if formula not in self.answers:
             try:
                 return super().evaluate_expr(formula, *args, **kwargs)
@@ -160,18 +166,18 @@ class _Sizes(symbolic_shapes.ShapeEnv):
                 self.answers[formula] = self._answer(formula)
         return self.answers[formula]
 
-    def guard_or_defer_runtime_assert(self, fact: Any, *args: Any, **kwargs: Any) -> bool:
+    def guard_or_defer_runtime_assert(self, fact: Any, *args: Any, **kwargs: Any) -> bool:  # type: ignore[override]
         if isinstance(fact, sympy.Eq) and fact.lhs.is_integer and fact.rhs.is_integer:
             constant, rest = (fact.lhs - fact.rhs).as_coeff_Add()
             if rest != 0 and constant % rest.primitive()[0]:
                 return False  # as in 3 * n == 8
         return super().guard_or_defer_runtime_assert(fact, *args, **kwargs)
 
-    def _make_data_dependent_error(self, formula: sympy.Basic, *args: Any, **kwargs: Any) -> Any:
+    def _make_data_dependent_error(self, formula: sympy.Basic, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         return symbolic_shapes.GuardOnDataDependentSymNode(formula)  # torch's own message is slow to make
 
     def _get_sloc(self, *args: Any, **kwargs: Any) -> Any:
-        return symbolic_shapes.SLoc(None, None)  # and so is its search of the stack
+        return SLoc(None, None)  # and so is its search of the stack
 
     def _answer(self, formula: sympy.Basic) -> sympy.Basic:
         path = self.path
@@ -193,7 +199,7 @@ class _Sizes(symbolic_shapes.ShapeEnv):
     def _assume(self, fact: sympy.Basic) -> None:
         try:
             is_possible = self.guard_or_defer_runtime_assert(fact, "")
-        except symbolic_shapes.ValueRangeError:
+        except ValueRangeError:
             is_possible = False
         if not is_possible:
             raise Impossible

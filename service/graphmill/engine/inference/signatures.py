@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Any
 
 from msgspec.structs import replace
+from torch import Tensor
 
 from graphmill.engine.binding import bind, bind_noting
 from graphmill.engine.bound import BoundProgram
@@ -86,17 +87,25 @@ def _infer(model: Model, bound: BoundProgram, faults: Faults, *, is_typed: bool)
     is_open = any(var.open_dtype for var in inputs)
     seconds = MOST_SECONDS if is_written or not (is_typed or is_open) else MOST_OPTIONAL_SECONDS
     # Where a request decides a dtype, one that the weights have may cure what the usual one does not.
-    stored = dict.fromkeys(dtype_name(each) for each in bound.parameters.values() if is_open and each is not None)
+    stored = dict.fromkeys(
+        dtype_name(each) for each in bound.parameters.values() if is_open and isinstance(each, Tensor)
+    )
     attempts = []
     for dtype in [None, *(each for each in stored if any(var.dtype != each for var in inputs))]:
         inference = Inference(bound, seconds, is_written=is_written)
-        found = inference.run(
-            [declared_type(replace(var, dtype=dtype) if dtype and var.open_dtype else var) for var in inputs]
-        )
+        typed = [declared_type(replace(var, dtype=dtype) if dtype and var.open_dtype else var) for var in inputs]
+        found = inference.run(typed)
         # Another framework's sub-block may be one that no request reaches.
         found = [each for each in found if is_written or (each.block == 0 and not is_typed)]
         if not found:
-            return inference.types
+            types = inference.types.copy()
+            if is_open and not all(types[register].dtype for register in bound.main.outputs):
+                inference.usual_dtype = typed[0].dtype
+                inference.run(typed)
+            return [
+                each if each != UNKNOWN else VarType(None, guess.dtype)
+                for each, guess in zip(types, inference.types, strict=True)
+            ]
         attempts.append(found)
     faults.found += attempts[0]
     return [UNKNOWN] * len(bound.names)

@@ -43,9 +43,9 @@ def constant_of(given: VarType) -> Any:
 class StandIns:
     """Fake values, for one path."""
 
-    def __init__(self, path: Path, *, rank: int = 0, with_entries: bool = True) -> None:
+    def __init__(self, path: Path, *, rank: int | None = None, with_entries: bool = True) -> None:
         self.path, self.with_entries = path, with_entries
-        self.rank = rank  # for a tensor whose own is unknown
+        self.rank = rank  # for a tensor whose own is unknown. Without one, such a tensor is sealed
         self.array_length = 0  # the least that an array of unknown length gets
         self.is_guess = False  # a failure proves nothing, since the real value may be of another sort
         self.unsure_of_kinds = False
@@ -67,11 +67,13 @@ class StandIns:
             if given.counts[0] < 0:
                 items *= self.array_length + self.path.sample((1, 0, 2, 3, 5))
             return self._keep([self.value(each, codes=codes) for each in items], given)
-        if given.dtype is None:
+        if given.dtype is None or (given.shape is None and self.rank is None):
             return self.sealed(given)
         if given.dtype == "string" and not codes:
             raise Unseen
-        shape = [self.size(each) for each in ((UNKNOWN_SIZE,) * self.rank if given.shape is None else given.shape)]
+        shape = [
+            self.size(each) for each in ((UNKNOWN_SIZE,) * (self.rank or 0) if given.shape is None else given.shape)
+        ]
         counts, dtype = list(map(self.size, given.counts)), given.dtype
         if given.kind is None:
             self.is_guess = self.unsure_of_kinds = True
@@ -165,8 +167,8 @@ class StandIns:
 class Dummies(StandIns):
     """Small real values, for an op that fake ones cannot pass through."""
 
-    def __init__(self, size: int, fill: int) -> None:
-        super().__init__(Path(), rank=2, with_entries=False)
+    def __init__(self, size: int, fill: int, rank: int = 2) -> None:
+        super().__init__(Path(), rank=rank, with_entries=False)
         self._size, self._fill, self._elements_left = size, fill, MOST_DUMMY_ELEMENTS
 
     def value(self, given: VarType, *, codes: bool = False) -> Any:
