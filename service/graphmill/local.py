@@ -19,13 +19,15 @@ import torch
 
 from graphmill.engine.executor import Executor
 from graphmill.engine.monitoring import WatchedRoute, watched
-from graphmill.engine.prepared import save_prepared
+from graphmill.engine.prepared import Callees, check_written, save_prepared
 from graphmill.engine.python_values import copied, ordered_values, placed
 from graphmill.formats import files_at, read_upload
 from graphmill.hardware import cpu_quota
 from graphmill.ops.values import from_numpy
+from graphmill.program.descs import Program
 from graphmill.program.errors import GraphmillError, InvalidRequest
 from graphmill.program.json_form import program_from_json
+from graphmill.program.references import Reference, references_in
 from graphmill.program.reports import ExecutorReport
 from graphmill.program.watching import Watch, unpacked, watch_of, with_parts
 from graphmill_client.values import Outputs, flattened, tensors_of
@@ -50,14 +52,15 @@ class RunOptions(TypedDict, total=False):
 class LocalModel:
     """Any thread may run it. Its plans last until it is closed or collected."""
 
-    def __init__(self, paths: Sequence[str | os.PathLike[str]], device: str, threads: int) -> None:
-        folder = Path(tempfile.mkdtemp(prefix="graphmill-"))
+    def __init__(self, paths: Sequence[str | os.PathLike[str]], device: str, threads: int, models: "Models") -> None:
+        folder = self._folder = Path(tempfile.mkdtemp(prefix="graphmill-"))
         self._cleanup = contextlib.ExitStack()
         self._cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         weakref.finalize(self, self._cleanup.close)
         with tempfile.TemporaryDirectory() as scratch:
             model = read_upload(files_at(paths), Path(scratch))
-            self.format, self.signature = model.format, save_prepared(model, folder, in_process=True)
+            callees = _callees(model.program, models)
+            self.format, self.signature = model.format, save_prepared(model, folder, callees, in_process=True)
         self._executor = Executor(folder, device, threads, _build_in_a_process)
         self._cleanup.callback(self._executor.close)
         self._travels = all(spec.datatype in BY_PROTOCOL for spec in self.signature.inputs + self.signature.outputs)
@@ -140,19 +143,32 @@ class LocalModel:
         self.close()
 
 
-def load(*paths: str | os.PathLike[str], device: str = "cpu") -> LocalModel:
+# What `model` ops call: by name, or for an op that names a version, by name and version.
+type Models = Mapping[Any, LocalModel]
+
+
+def load(*paths: str | os.PathLike[str], device: str = "cpu", models: Models | None = None) -> LocalModel:
     """Opens a model from its files, its folder or an archive. Raises `InvalidModel`."""
     threads = min(torch.get_num_threads(), cpu_quota())
     torch.set_num_threads(threads)
-    return LocalModel(paths, device, threads)
+    return LocalModel(paths, device, threads, models or {})
 
 
-def check(program: bytes | str | Mapping[str, Any]) -> dict[str, Any]:
+def check(program: bytes | str | Mapping[str, Any], *, models: Models | None = None) -> dict[str, Any]:
     """What `POST /v1/check` answers for a JSON program. Raises `InvalidModel`, whose `faults` list them all."""
-    from graphmill.engine.inference.checking import check_program  # fake tensors take seconds to import
-
     text = json.dumps(dict(program)) if isinstance(program, Mapping) else program
-    return check_program(program_from_json(text.encode() if isinstance(text, str) else text))
+    written = program_from_json(text.encode() if isinstance(text, str) else text)
+    return check_written(written, _callees(written, models or {}))
+
+
+def _callees(program: Program, models: Models) -> Callees:
+    def folder_of(reference: Reference) -> Path | str:
+        key = reference.model if reference.version is None else (reference.model, reference.version)
+        if (model := models.get(key)) is None:
+            return f"model {str(reference)!r} needs a server that stores it, or models={{{key!r}: graphmill.load(...)}}"
+        return model._folder if model._folder.exists() else f"model {str(reference)!r} has been closed"
+
+    return {reference: folder_of(reference) for reference in references_in(program)}
 
 
 def _build_in_a_process(plan_folder: Path) -> Future[None]:

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from graphmill.program.errors import GraphmillError, NotFound
+from graphmill.program.references import Reference
 from graphmill.program.signature import Signature, TensorSpec
 from graphmill.store.database import open_database
 from graphmill.store.models import Store
@@ -139,3 +141,21 @@ def test_a_harmed_blob_is_named_and_a_new_upload_mends_it(store, data_dir, uploa
         store.fetch(version.content, tmp_path)
     add(store, "m", upload({"a": b"1"}))
     assert fetched(store, version, tmp_path) == {"a": b"1"}
+
+
+def test_a_store_of_the_first_revision_is_upgraded_and_keeps_what_is_called(data_dir, upload):
+    with contextlib.closing(sqlite3.connect(data_dir / "graphmill.db")) as database:
+        database.executescript(Path(__file__).with_name("revision_0001.sql").read_text())
+    calls = ((Reference("old"), 1), (Reference("old", 1), 1))
+    with contextlib.closing(Store(data_dir)) as store:
+        store.keep(files := upload({"p.json": b"{}"}))
+        store.add_version("caller", files, "program", SIGNATURE, (), "both", calls)
+    with contextlib.closing(Store(data_dir)) as store:
+        caller, old = store.versions()
+        assert (old.name, old.signature, old.devices, old.calls) == ("old", SIGNATURE, ("cuda:1",), ())
+        assert (caller.content, caller.calls) == ("both", calls)
+        with pytest.raises(GraphmillError, match="FOREIGN KEY"):
+            store.remove_versions("old", [1])
+        store.remove_versions("caller", [1])
+        store.remove_versions("old", [1])
+        assert store.versions() == []

@@ -63,14 +63,14 @@ class NoPlan(Exception):
 class Prepared:
     """`model` is an ONNX proto, or what a reader makes. A feed ends with any state, and so does an answer."""
 
-    def __init__(self, model, folder, device="cpu", switches=()):
+    def __init__(self, model, folder, device="cpu", switches=(), callees=None):
         self.switches = switches  # the names of the inputs whose values a plan is made for
         self.proto = model if isinstance(model, onnx.ModelProto) else None
         model = read_onnx(model) if self.proto else model
         self.folder, self.device = folder, torch.device(device)
         program = with_wire_parts(model.program)
         self.outputs = (*program.outputs, *(var.next for var in program.blocks[0].vars if var.next))
-        self.signature = save_prepared(model, folder)
+        self.signature = save_prepared(model, folder, callees)
 
     def sizes(self, feed):
         return shapes_of(feed) + tuple(tuple(feed[name].ravel().tolist()) for name in self.switches)

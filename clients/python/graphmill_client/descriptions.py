@@ -10,6 +10,11 @@ class TensorDescription(msgspec.Struct, frozen=True, omit_defaults=True):
     classes: tuple[str, ...] = ()  # what each index of the last axis stands for, if the model tells
 
 
+class ModelVersion(msgspec.Struct, frozen=True):
+    name: str
+    version: int
+
+
 class ModelDescription(msgspec.Struct, frozen=True):
     name: str
     version: int
@@ -21,6 +26,7 @@ class ModelDescription(msgspec.Struct, frozen=True):
     content: str  # a digest of the files
     created: float  # Unix time
     loaded: bool
+    calls: tuple[ModelVersion, ...] = ()  # what its `model` ops are bound to
 
 
 class Executor(msgspec.Struct, frozen=True):

@@ -33,11 +33,11 @@ def bind(program: Program, weights: dict[str, Any]) -> BoundProgram:
     return bound
 
 
-def bind_noting(program: Program, weights: dict[str, Any] | None, faults: Faults) -> BoundProgram:
-    """As much as can be bound. Without `weights`, a parameter needs no value."""
+def bind_noting(program: Program, weights: dict[str, Any], faults: Faults, *, may_lack: bool = False) -> BoundProgram:
+    """As much as can be bound. With `may_lack`, a parameter needs no value."""
     if not program.blocks or not program.outputs:
         raise InvalidModel("a program needs at least one block and one output")
-    binder = _Binder(program := with_stored_parts(program), weights, faults)
+    binder = _Binder(program := with_stored_parts(program), weights, faults, may_lack)
     main = binder.block(0, _Frame(ChainMap(), program.opsets, 0))
     # One that nothing uses has its faults too.
     named = tuple(filter(None, (binder.named_block(index, 0, Place(index)) for index in binder.named.values())))
@@ -56,8 +56,8 @@ class _Frame:
 
 
 class _Binder:
-    def __init__(self, program: Program, weights: dict[str, Any] | None, faults: Faults) -> None:
-        self.program, self.weights, self.faults = program, weights, faults
+    def __init__(self, program: Program, weights: dict[str, Any], faults: Faults, may_lack: bool) -> None:
+        self.program, self.weights, self.faults, self.may_lack = program, weights, faults, may_lack
         self.names: list[str] = []
         self.parameters: dict[int, Value] = {}
         self.scope: dict[str, int] = {}
@@ -119,11 +119,11 @@ class _Binder:
         return self.allot(name, frame)
 
     def parameter(self, var: VarDesc, place: Place) -> Value:
-        where, value = f"parameter {var.name!r}", (self.weights or {}).get(var.name)
+        where, value = f"parameter {var.name!r}", self.weights.get(var.weight or var.name)
         if var.data is not None:
             value = literal_value(var.literal, place, where, self.faults)
         if value is None:
-            if var.data is None and self.weights is not None:
+            if var.data is None and not self.may_lack:
                 self.faults.add(place, f"{where} has no data, and is not among the weights", var.name)
         elif var.dtype not in (None, dtype_name(value)):
             self.faults.add(place, f"{where}: expected dtype {var.dtype}, got {dtype_name(value)}", var.name)

@@ -1,6 +1,7 @@
 """A model's weights as one file of raw tensors, which every process that runs the model maps and so shares."""
 
 import mmap
+import shutil
 import weakref
 from pathlib import Path
 from typing import Any
@@ -30,13 +31,21 @@ def save_weights(weights: dict[str, NDArray[Any]], folder: Path) -> list[Layout]
     return layouts
 
 
-def open_weights(layouts: list[Layout], folder: Path) -> dict[str, Value]:
+def share_weights(source: Path, target: Path) -> None:
+    """A hard link takes no space or memory, and outlasts its source."""
+    try:
+        target.hardlink_to(source)
+    except OSError:  # the file system has none
+        shutil.copyfile(source, target)
+
+
+def open_weights(layouts: list[Layout], path: Path) -> dict[str, Value]:
     content: mmap.mmap | bytearray
-    with (path := folder / WEIGHTS_FILE).open("rb") as file:
+    with path.open("rb") as file:
         if path.stat().st_size < MAPPED_FROM_BYTES:
             content = bytearray(file.read())
         else:
-            content = _mappings[folder] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            content = _mappings[path] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     return {
         name: from_numpy(np.ndarray(shape, NUMPY_DTYPES[TORCH_DTYPES[dtype]], content, offset))
         for name, dtype, shape, offset in layouts
@@ -45,5 +54,6 @@ def open_weights(layouts: list[Layout], folder: Path) -> dict[str, Value]:
 
 def release_weights(folder: Path) -> None:
     """Hands their pages back to the kernel's file cache, from where the next use brings them in again."""
-    if (mapping := _mappings.get(folder)) is not None:
-        mapping.madvise(mmap.MADV_DONTNEED)
+    for path in folder.glob("*.bin"):
+        if (mapping := _mappings.get(path)) is not None:
+            mapping.madvise(mmap.MADV_DONTNEED)

@@ -12,13 +12,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypedDict, Unpack
 
+import msgspec
 import torch
 
 import graphmill.ops
 from graphmill.ops.schema import Slot, read_schema
+from graphmill.program.errors import GraphmillError
+from graphmill.version import OP_ENTRY_POINTS
 
 CORE = "core"
-ENTRY_POINTS = "graphmill.ops"
 
 type Arguments = dict[str, Any]  # an op's inputs and attributes, by the names of their slots
 
@@ -161,9 +163,25 @@ def registry() -> dict[str, dict[int, Op]]:
     """Each op type's functions, by the version from which they apply. It has those of installed packages too."""
     for module in pkgutil.walk_packages(graphmill.ops.__path__, "graphmill.ops."):
         importlib.import_module(module.name)
-    for entry_point in importlib.metadata.entry_points(group=ENTRY_POINTS):
-        entry_point.load()
+    for entry_point in importlib.metadata.entry_points(group=OP_ENTRY_POINTS):
+        _load_package(entry_point)
     return _versions
+
+
+def _load_package(entry_point: importlib.metadata.EntryPoint) -> None:
+    known = set(_versions)
+    try:
+        entry_point.load()
+        for op in (op for name in _versions.keys() - known for op in _versions[name].values()):
+            if untyped := [slot.name for slot in op.slots.values() if slot.plain_type is inspect.Parameter.empty]:
+                raise TypeError(f"{op.type}: parameter {untyped[0]!r} has no type annotation")
+            msgspec.json.encode(op.describe())
+    except Exception as error:
+        package = entry_point.dist.name if entry_point.dist else entry_point.name
+        raise GraphmillError(
+            f"the ops of the installed package {package!r} ({entry_point.value}) cannot be loaded, so mend or uninstall"
+            f" it: {type(error).__name__}: {error}"
+        ) from error
 
 
 def find_op(op_type: str, opsets: dict[str, int]) -> Op | None:

@@ -51,6 +51,7 @@ class VarDesc(msgspec.Struct, frozen=True):
     levels: int = 0  # of a ragged tensor's offsets
     hints: dict[str, Scalar] = {}  # annotations, which never change a result
     open_dtype: bool = False  # for an input whose file stores no type: `dtype` is the usual one, and a request decides
+    weight: str = ""  # for a stored variable of a called model: its name among the weights
 
     @property
     def literal(self) -> TensorAttr:

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import importlib
 import os
 import resource
 import select
@@ -16,36 +17,39 @@ import psutil
 import torch
 
 from graphmill.engine.building import NICENESS, build_plan, preload
-from graphmill.engine.inference.checking import check_program
-from graphmill.engine.prepared import save_prepared
+from graphmill.engine.prepared import check_written, save_prepared
 from graphmill.formats import read_upload
 from graphmill.ops.registry import registry
 from graphmill.program.descs import Model, Program
 from graphmill.program.errors import GraphmillError, InvalidModel, TooLarge, as_shortage
-from graphmill.runtime.child import attach, tie
+from graphmill.program.references import Reference, references_in
+from graphmill.runtime.child import attach, load_ops, tie
 from graphmill.runtime.frames import read_frame, write_frame
-from graphmill.runtime.messages import BuilderSetup, BuildPlan, CheckProgram, Prepared, ReadProgram, ReadUpload, Started
+from graphmill.runtime.messages import BuilderSetup, BuildPlan, InferTypes, Prepared, ReadProgram, ReadUpload, Started
 from graphmill.runtime.rpc import Ask, Failure, Reply
 
-type Task = ReadUpload | ReadProgram | CheckProgram | BuildPlan
+type Task = ReadUpload | ReadProgram | InferTypes | BuildPlan
 
-TASKS: dict[str, type[Task]] = {kind.__name__: kind for kind in (ReadUpload, ReadProgram, CheckProgram, BuildPlan)}
+TASKS: dict[str, type[Task]] = {kind.__name__: kind for kind in (ReadUpload, ReadProgram, InferTypes, BuildPlan)}
 
 
-def _perform(task: Task) -> Prepared | bytes | None:
+def _perform(task: Task) -> Prepared | list[Reference] | bytes | None:
     if isinstance(task, BuildPlan):
         os.nice(NICENESS)
         build_plan(Path(task.folder))
         return None
     torch.set_num_threads(1)
+    callees = {binding.reference: binding.absence or Path(folder) for binding, folder in task.callees}
     try:
-        if isinstance(task, CheckProgram):
-            return msgspec.json.encode(check_program(msgspec.msgpack.decode(task.program, type=Program)))
+        if isinstance(task, InferTypes):
+            return msgspec.json.encode(check_written(msgspec.msgpack.decode(task.program, type=Program), callees))
         if isinstance(task, ReadUpload):
             model = read_upload({name: Path(path) for name, path in task.files.items()}, Path(task.scratch))
+            if not callees and (references := references_in(model.program)):
+                return references
         else:
             model = Model("program", msgspec.msgpack.decode(task.program, type=Program), {})
-        return Prepared(model.format, save_prepared(model, Path(task.folder)))
+        return Prepared(model.format, save_prepared(model, Path(task.folder), callees))
     except MemoryError as error:
         raise TooLarge("reading the model needs more memory than --max-builder-bytes allows") from error
     except Exception as error:
@@ -85,7 +89,8 @@ def _be_builder(connection: socket.socket, lifeline_fd: int, max_bytes: int) -> 
 
 def main() -> None:
     setup, control = attach("builder", BuilderSetup)
-    registry()
+    load_ops(registry)
+    importlib.import_module("graphmill.engine.inference.checking")  # once, and not in each fork
     preload()
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps them

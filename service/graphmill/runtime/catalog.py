@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from graphmill.program.errors import NotFound, did_you_mean
+from graphmill.program.references import Reference
 from graphmill.program.reports import ExecutorReport
 from graphmill.program.signature import Signature
 from graphmill.runtime.tally import Snapshot
@@ -14,17 +15,27 @@ class ModelOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     devices: tuple[str, ...] = ()  # none means the one with most memory free
 
 
+class Binding(msgspec.Struct, frozen=True):
+    """The stored version that a `model` op calls."""
+
+    reference: Reference
+    version: int = 0
+    content: str = ""
+    absence: str = ""  # why there is none
+
+
 class Served(msgspec.Struct, frozen=True):
     """One version of a model, or a posted program (with no name, and version 0)."""
 
     name: str
     version: int
-    content: str  # hash of the upload or the program
+    content: str  # hash of the upload or the program, and of the models that it calls
     format: str
     signature: Signature
     devices: tuple[str, ...]
     created: float  # seconds since the epoch
     unloaded: bool = False  # by the repository's unload call
+    calls: tuple[Binding, ...] = ()
 
 
 class Usage(msgspec.Struct):

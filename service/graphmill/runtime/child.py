@@ -7,9 +7,11 @@ import os
 import signal
 import socket
 import sys
+from collections.abc import Callable
 
 import msgspec
 
+from graphmill.program.errors import GraphmillError
 from graphmill.runtime.frames import read_frame
 
 
@@ -36,6 +38,14 @@ def tie(lifeline_fd: int, group: int) -> None:
 def start_logging(role: str) -> None:
     logging.basicConfig(format=f"%(asctime)s %(levelname)s {role}[%(process)d] %(message)s")
     logging.getLogger("graphmill").setLevel(logging.INFO)
+
+
+def load_ops(registry: Callable[[], object]) -> None:
+    """Ends the process with a plain message if a package of ops is broken."""
+    try:
+        registry()
+    except GraphmillError as error:
+        sys.exit(f"graphmill: {error}")
 
 
 def attach[Setup](role: str, kind: type[Setup]) -> tuple[Setup, socket.socket]:

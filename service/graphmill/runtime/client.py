@@ -14,9 +14,11 @@ import uvloop
 
 from graphmill.program.descs import Program
 from graphmill.program.errors import Unavailable
+from graphmill.program.references import references_in
 from graphmill.program.reports import ExecutorReport
 from graphmill.program.watching import Watch
 from graphmill.runtime import messages
+from graphmill.runtime.bindings import bind_calls, content_with
 from graphmill.runtime.catalog import Catalog, ModelOptions, Served, Usage, catalog_of, find_in, is_listed
 from graphmill.runtime.child import attach
 from graphmill.runtime.line import Done, Line
@@ -118,13 +120,17 @@ class Runtime:
 
     async def open_program(self, program: Program) -> Served:
         """Checks and loads a posted program, unless one with that content is still cached."""
-        content = program.content_hash()
-        cached = await self._supervisor.call(messages.FindProgram(content))
-        return cached or await self._supervisor.call(messages.OpenProgram(content, msgspec.msgpack.encode(program)))
+        calls = bind_calls(self.models, references_in(program))
+        content = content_with(program.content_hash(), calls)
+        served = await self._supervisor.call(messages.FindProgram(content))
+        if served is None:
+            served = await self._supervisor.call(messages.OpenProgram(content, msgspec.msgpack.encode(program), calls))
+        return msgspec.structs.replace(served, calls=calls)  # other versions may have the same content
 
     async def check_program(self, program: Program) -> bytes:
         """The types of its variables, as JSON."""
-        return await self._supervisor.call(messages.CheckProgram(msgspec.msgpack.encode(program)))
+        calls = bind_calls(self.models, references_in(program))
+        return await self._supervisor.call(messages.CheckProgram(msgspec.msgpack.encode(program), calls))
 
     async def executors(self, model: Served) -> list[ExecutorReport]:
         """One per device on which it is loaded."""

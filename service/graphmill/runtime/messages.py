@@ -2,9 +2,10 @@
 
 import msgspec
 
+from graphmill.program.references import Reference
 from graphmill.program.reports import ExecutorReport
 from graphmill.program.signature import Signature
-from graphmill.runtime.catalog import ModelOptions, Served, Usage
+from graphmill.runtime.catalog import Binding, ModelOptions, Served, Usage
 from graphmill.runtime.rpc import Call
 from graphmill.runtime.tally import Snapshot
 
@@ -96,12 +97,14 @@ class FindProgram(Call[Served | None]):
 class OpenProgram(Call[Served]):
     content: str
     program: bytes  # as msgpack, which only a builder decodes
+    calls: tuple[Binding, ...]
 
 
 class CheckProgram(Call[bytes]):
-    """The supervisor passes it on to a builder, whose answer is JSON."""
+    """The answer is JSON."""
 
     program: bytes
+    calls: tuple[Binding, ...]
 
 
 class ListExecutors(Call[list[ExecutorReport]]):
@@ -171,12 +174,24 @@ class Prepared(msgspec.Struct, frozen=True):
     signature: Signature
 
 
-class ReadUpload(Call[Prepared]):
+type Callees = list[tuple[Binding, str]]  # each with its prepared folder
+
+
+class ReadUpload(Call[Prepared | list[Reference]]):
+    """Without `callees`, an upload that calls models is answered with which they are."""
+
     files: dict[str, str]
     scratch: str
     folder: str
+    callees: Callees
 
 
 class ReadProgram(Call[Prepared]):
     program: bytes
     folder: str
+    callees: Callees
+
+
+class InferTypes(Call[bytes]):
+    program: bytes
+    callees: Callees

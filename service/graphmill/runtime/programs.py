@@ -2,16 +2,25 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 from graphmill.program.errors import NotFound
 from graphmill.runtime.builders import Builders
 from graphmill.runtime.cache import Cache
-from graphmill.runtime.catalog import Served
+from graphmill.runtime.catalog import Binding, Served
 from graphmill.runtime.fleet import Fleet
-from graphmill.runtime.messages import FindProgram, OpenProgram, ReadProgram
+from graphmill.runtime.messages import (
+    Callees,
+    CheckProgram,
+    FindProgram,
+    InferTypes,
+    OpenProgram,
+    Prepared,
+    ReadProgram,
+)
 from graphmill.runtime.rpc import spawn
 
 MOST_PROGRAMS = 128
@@ -23,6 +32,7 @@ class _Entry:
     served: Served
     size: int
     last_used: float
+    callees: set[str]  # their contents
 
 
 class Programs:
@@ -35,8 +45,10 @@ class Programs:
         fleet: Fleet,
         place: Callable[[], str],
         released: Callable[[], Awaitable[None]],
+        borrow: Callable[[Sequence[Binding]], AbstractAsyncContextManager[Callees]],
     ) -> None:
         self._cache, self._builders, self._fleet, self._place, self._released = cache, builders, fleet, place, released
+        self._borrow = borrow
         self._recent: dict[str, _Entry] = {}
         self._opening: dict[str, asyncio.Task[Served]] = {}
 
@@ -61,15 +73,31 @@ class Programs:
         if cached := await self.find(FindProgram(call.content)):
             return cached
         if call.content not in self._opening:
-            self._opening[call.content] = spawn(self._open(call.content, call.program))
+            self._opening[call.content] = spawn(self._open(call.content, call.program, call.calls))
         return await asyncio.shield(self._opening[call.content])
 
-    async def _open(self, content: str, program: bytes) -> Served:
+    async def check(self, call: CheckProgram) -> bytes:
+        async with self._borrow(call.calls) as callees:
+            return await self._builders.read(InferTypes(call.program, callees))
+
+    async def drop_callers(self, content: str) -> None:
+        """For a model that is gone, whose weights they would keep on disk."""
+        callers = [key for key, entry in self._recent.items() if content in entry.callees]
+        for key in callers:
+            del self._recent[key]
+        if callers:
+            await self._discard(callers)
+
+    async def _open(self, content: str, program: bytes, calls: Sequence[Binding]) -> Served:
+        def read(folder: Path) -> Awaitable[Prepared]:
+            return self._builders.read(ReadProgram(program, str(folder), callees))
+
         try:
-            prepared = await self._cache.ensure(content, lambda to: self._builders.read(ReadProgram(program, str(to))))
-            served = Served("", 0, content, prepared.format, prepared.signature, (self._place(),), time.time())
-            await self._fleet.load(content, served.devices)
-            self._recent[content] = _Entry(served, len(program), time.monotonic())
+            async with self._borrow(calls) as callees:
+                prepared = await self._cache.ensure(content, read)
+                served = Served("", 0, content, prepared.format, prepared.signature, (self._place(),), time.time())
+                await self._fleet.load(content, served.devices)
+                self._recent[content] = _Entry(served, len(program), time.monotonic(), {each.content for each in calls})
             return served
         finally:
             del self._opening[content]

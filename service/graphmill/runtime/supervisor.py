@@ -60,7 +60,7 @@ class Supervisor:
             messages.OpenProgram: self.library.programs.open,
             messages.ListExecutors: self.list_executors,
             messages.GetUsage: self.usage,
-            messages.CheckProgram: self.builders.read,
+            messages.CheckProgram: self.library.programs.check,
             messages.ListOps: self.fleet.workers[devices[0]].call,
         }
         self.fleet.front_ends = [

@@ -22,7 +22,7 @@ from graphmill.ops.registry import describe_ops, registry
 from graphmill.program.errors import NotFound, Overloaded
 from graphmill.program.reports import ExecutorReport
 from graphmill.runtime import messages
-from graphmill.runtime.child import attach
+from graphmill.runtime.child import attach, load_ops
 from graphmill.runtime.lanes import Threads
 from graphmill.runtime.rpc import Failure, Peer, spawn
 from graphmill.runtime.scheduler import Hosted, Job, Scheduler, failure_of
@@ -243,7 +243,7 @@ async def _serve(setup: messages.WorkerSetup, control: socket.socket) -> None:
 
 def main() -> None:
     setup, control = attach("worker", messages.WorkerSetup)
-    registry()
+    load_ops(registry)
     gc.freeze()
     # A short request waits this long for the GIL when a lane is in Python.
     sys.setswitchinterval(5e-4)

@@ -11,6 +11,7 @@ from graphmill.program.descs import Program
 from graphmill.program.errors import InvalidRequest, NotFound
 from graphmill.program.reports import Tier
 from graphmill.program.signature import TensorSpec
+from graphmill.runtime.bindings import is_current
 from graphmill.runtime.catalog import Served
 from graphmill.runtime.client import Runtime
 from graphmill.server.calls import SLOW_BYTES
@@ -33,6 +34,11 @@ class TensorDescription(TypedDict):
     classes: NotRequired[list[str]]
 
 
+class ModelVersion(TypedDict):
+    name: str
+    version: int
+
+
 class ModelDescription(TypedDict):
     name: str
     version: int
@@ -44,6 +50,7 @@ class ModelDescription(TypedDict):
     content: str
     created: float
     loaded: bool
+    calls: list[ModelVersion]
 
 
 class Models(TypedDict):
@@ -88,6 +95,7 @@ class Management:
             "content": model.content,
             "created": model.created,
             "loaded": not model.unloaded,
+            "calls": [{"name": each.reference.model, "version": each.version} for each in model.calls],
         }
 
     def list_models(self) -> Models:
@@ -148,7 +156,7 @@ class Management:
         """Runs a posted program. One whose bytes were seen before is not read again."""
         digest = await asyncio.to_thread(hashlib.sha256, source) if len(source) > SLOW_BYTES else hashlib.sha256(source)
         key = read, digest.digest()
-        if model := self._programs.pop(key, None):
+        if (model := self._programs.pop(key, None)) and is_current(self.runtime.models, model):
             self._programs[key] = model
             try:
                 return await infer(model)

@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -14,10 +14,11 @@ import obstore.exceptions
 import sqlalchemy as sa
 
 from graphmill.program.errors import GraphmillError, NotFound, Unavailable
+from graphmill.program.references import Reference
 from graphmill.program.signature import Signature
 from graphmill.store.blobs import Blobs
 from graphmill.store.database import open_database
-from graphmill.store.tables import blobs, files, models, versions
+from graphmill.store.tables import blobs, calls, files, models, versions
 from graphmill.store.uploads import Upload
 
 DATABASE_FILE = "graphmill.db"
@@ -32,6 +33,7 @@ class Version(NamedTuple):
     devices: tuple[str, ...]  # those that the upload named
     created: float
     unloaded: bool
+    calls: tuple[tuple[Reference, int], ...] = ()  # each `model` op's reference, and the version that it is bound to
 
 
 @contextlib.contextmanager
@@ -69,10 +71,14 @@ class Store:
     def versions(self) -> list[Version]:
         query = sa.select(versions, models.c.unloaded).join(models).order_by(versions.c.model, versions.c.number)
         with self._transaction() as connection:
-            return [
+            found = [
                 Version(name, number, content, form, msgspec.convert(signature, Signature), tuple(devices), *rest)
                 for name, number, content, form, signature, devices, *rest in connection.execute(query)
             ]
+            bound = defaultdict[tuple[str, int], list[tuple[Reference, int]]](list)
+            for row in connection.execute(sa.select(calls).order_by(calls.c.position)):
+                bound[row.model, row.number].append((Reference(row.callee, row.asked), row.callee_number))
+        return [version._replace(calls=tuple(bound[version.name, version.number])) for version in found]
 
     def keep(self, upload: Upload) -> None:
         """Writes the files, and holds them against `collect`."""
@@ -94,20 +100,35 @@ class Store:
             self._kept -= Counter(set(upload.digests.values()))
 
     def add_version(
-        self, name: str, upload: Upload, form: str, signature: Signature, devices: tuple[str, ...]
+        self,
+        name: str,
+        upload: Upload,
+        form: str,
+        signature: Signature,
+        devices: tuple[str, ...],
+        content: str = "",
+        bound: tuple[tuple[Reference, int], ...] = (),
     ) -> Version:
-        """The next number for that name. A model that was unloaded no longer is."""
+        """The next number for that name. A model that was unloaded no longer is.
+
+        A model that calls others has a `content` that covers theirs.
+        """
         advance = models.update().values(last_version=models.c.last_version + 1, unloaded=False)
         with self._transaction() as connection:
             number = connection.scalar(advance.where(models.c.name == name).returning(models.c.last_version))
             if number is None:
                 connection.execute(models.insert().values(name=name, last_version=(number := 1), unloaded=False))
-            version = Version(name, number, upload.content, form, signature, devices, time.time(), False)
+            version = Version(
+                name, number, content or upload.content, form, signature, devices, time.time(), False, bound
+            )
             key = {"model": name, "number": number}
             described = {"content": version.content, "format": form, "signature": msgspec.to_builtins(signature)}
             connection.execute(versions.insert(), key | described | {"devices": devices, "created": version.created})
             for position, (file, digest) in enumerate(upload.digests.items()):
                 connection.execute(files.insert(), key | {"position": position, "name": file, "digest": digest})
+            for position, (reference, callee_number) in enumerate(bound):
+                callee = {"callee": reference.model, "asked": reference.version, "callee_number": callee_number}
+                connection.execute(calls.insert(), key | callee | {"position": position})
         return version
 
     def remove_versions(self, name: str, numbers: list[int]) -> None:

@@ -38,3 +38,17 @@ files = sa.Table(
     sa.Column("digest", sa.ForeignKey("blobs.digest"), nullable=False, index=True),
     sa.ForeignKeyConstraint(["model", "number"], ["versions.model", "versions.number"], ondelete="CASCADE"),
 )
+
+# The versions that a model's `model` ops are bound to, which the database will not let go of.
+calls = sa.Table(
+    "calls",
+    metadata,
+    sa.Column("model", sa.String(255), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("callee", sa.String(255), nullable=False),
+    sa.Column("asked", sa.Integer),  # the version that the op names, if any
+    sa.Column("callee_number", sa.Integer, nullable=False),
+    sa.ForeignKeyConstraint(["model", "number"], ["versions.model", "versions.number"], ondelete="CASCADE"),
+    sa.ForeignKeyConstraint(["callee", "callee_number"], ["versions.model", "versions.number"]),
+)

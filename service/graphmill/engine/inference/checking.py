@@ -13,10 +13,12 @@ from graphmill.engine.inference.vartypes import VarType
 from graphmill.program.descs import Program
 
 
-def check_program(program: Program, seconds: float = MOST_SECONDS) -> dict[str, Any]:
+def check_program(
+    program: Program, seconds: float = MOST_SECONDS, weights: dict[str, Any] | None = None
+) -> dict[str, Any]:
     """The reply of `POST /v1/check`. Raises `InvalidModel` with every fault."""
     program, faults = _with_parameters(program), Faults()
-    bound = bind_noting(program, None, faults)
+    bound = bind_noting(program, weights or {}, faults, may_lack=True)
     inference = Inference(bound, seconds)
     faults.found += inference.run(input_types(program))
     check_state(bound, inference.types, faults)

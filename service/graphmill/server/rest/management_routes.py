@@ -64,7 +64,7 @@ def management_routes(management: Management) -> APIRouter:
 
     @routes.delete("/v1/models/{name}", dependencies=_only("version"))
     async def delete_model(name: str, request: Request, version: Version = None) -> Deletion:
-        """Every version, unless one is named."""
+        """Every version, unless one is named. 409 if another model calls one of them."""
         if bytes(await whole_body(runtime, request)).strip() not in (b"", b"{}"):
             raise InvalidRequest("expected no body: name a version in the query, as in ?version=1")
         return await management.delete(name, version)
@@ -76,7 +76,7 @@ def management_routes(management: Management) -> APIRouter:
 
     @routes.post("/v1/run", openapi_extra=openapi.RUN)
     async def run(request: Request) -> Response:
-        """Runs a program without storing it. Its executor is cached by content."""
+        """Runs a program without storing it. Its executor is cached by content. Its `model` ops call stored models."""
         framing, body = Framing.of(request.headers), await whole_body(runtime, request)
         parsed = await parse(runtime, _run_requests, framing, body)
 

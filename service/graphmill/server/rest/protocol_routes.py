@@ -79,7 +79,10 @@ def _model_routes(management: Management) -> APIRouter:
 
     @routes.post("/infer", openapi_extra=openapi.INFER)
     async def infer(name: str, version: Version, request: Request) -> Response:
-        """Runs the latest version. Here and in the calls below, `/versions/{version}` may follow the name."""
+        """Runs the latest version. Here and in the calls below, `/versions/{version}` may follow the name.
+
+        `outputs` may name any variable of the model. The parameters `timings` and `find_nan` monitor its ops.
+        """
         answer: Answer[Reply] = Answer()
         framing = Framing.of(request.headers)
         RestCall(runtime, answer.settle, framing, await whole_body(runtime, request)).start_named(name, version)
