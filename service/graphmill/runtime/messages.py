@@ -1,5 +1,7 @@
 """Every call between the supervisor and its children. Paths travel as strings."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from graphmill.program.references import Reference
@@ -174,7 +176,7 @@ class Prepared(msgspec.Struct, frozen=True):
     signature: Signature
 
 
-type Callees = list[tuple[Binding, str]]  # each with its prepared folder
+type Callees = Sequence[tuple[Binding, str]]  # each with its prepared folder
 
 
 class ReadUpload(Call[Prepared | list[Reference]]):
@@ -183,7 +185,7 @@ class ReadUpload(Call[Prepared | list[Reference]]):
     files: dict[str, str]
     scratch: str
     folder: str
-    callees: Callees
+    callees: Callees = ()
 
 
 class ReadProgram(Call[Prepared]):
