@@ -149,6 +149,7 @@ NORMALIZED = ["data", "w", ("Convolution", "c", [0, 1], {"kernel": "(1, 1)", "nu
         (with_weight(sparse_record(2, [1, 2], (2, 3), [0, 3, 2], [0, 1])), "without row pointers that rise"),
         (FILES | {"net-symbol.json": GRAPH[:150]}, "'net-symbol.json' cannot be read: .*truncated"),
         (with_graph("data", ("relu", "r", [1], {})), "node 'r' uses output 0 of node 1, but none such comes before it"),
+        (FILES | {"net-symbol.json": "// by hand\n" + GRAPH}, "'net-symbol.json' cannot be read: JSON has no comments"),
         (with_graph("data", heads=[4]), "the graph uses output 0 of node 4"),
         (GRAPH.replace("[5, 0, 0]", "[5, 2000000, 0]"), "more than 1048576 outputs"),
         (nested(33), "nest more than 32 deep"),

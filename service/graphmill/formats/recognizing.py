@@ -74,9 +74,8 @@ def _is_json_with(keys: type[msgspec.Struct], content: memoryview) -> bool:
 
 def is_mxnet_symbol(content: memoryview) -> bool:
     """Also one that only starts as MXNet writes them, so that the reader can say what is wrong with it."""
-    if re.match(rb'(\xef\xbb\xbf)?\s*+\{\s*+"nodes"\s*+:\s*+\[\s*+\{\s*+"op"\s*+:\s*+"null"', content):
-        return True
-    return _is_json_with(_SymbolKeys, content)
+    start = re.search(rb'"nodes"\s*+:\s*+\[\s*+\{\s*+"op"\s*+:\s*+"null"', content[:1024])
+    return (start is not None and is_json_object(content)) or _is_json_with(_SymbolKeys, content)
 
 
 def is_program_desc(content: memoryview) -> bool:

@@ -17,7 +17,7 @@ from graphmill.formats.mxnet.roles import (
     without_labels,
 )
 from graphmill.formats.upload import MOST_NAMES_SHOWN, Upload, content_of, some_of, visible
-from graphmill.program.descs import Model, VarDesc
+from graphmill.program.descs import Kind, Model, VarDesc
 from graphmill.program.errors import InvalidModel
 from graphmill_client.mxnet_files import FileFault, Graph, SparseArray, StoredArray, is_params, read_params, read_symbol
 from graphmill_client.mxnet_files.open_sizes import with_sizes_filled
@@ -47,7 +47,7 @@ def read(name: str, upload: Upload) -> Model:
     declared, weights = input_declarations(graph, stored), dict[str, NDArray[Any]]()
     for key, array in stored.items():
         if isinstance(array, SparseArray):
-            kind = "row_sparse" if array.indptr is None else "csr"
+            kind: Kind = "row_sparse" if array.indptr is None else "csr"
             declared[key] = VarDesc(key, array.dtype.name, array.shape, "parameter", kind=kind)
             parts = {"values": array.values, "indices": array.indices, "indptr": array.indptr}
             weights |= {f"{key}.{part}": each for part, each in parts.items() if each is not None}

@@ -177,7 +177,7 @@ def proposal(
         kept = survivors(torch.cat([best[:, :2], best[:, 2:4] + 1], 1), None, threshold, rpn_post_nms_top_n)
         chosen = best[kept[torch.arange(rpn_post_nms_top_n, device=device) % kept.shape[0]]]
         rows.append(torch.nn.functional.pad(chosen, (1, 0), value=image))
-    return torch.cat(rows).split(5, 1)[: 1 + output_score]
+    return tuple(torch.cat(rows).split(5, 1))[: 1 + output_score]
 
 
 def _anchor_sizes(stride: int, scales: list[float], ratios: list[float]) -> list[tuple[float, float]]:

@@ -33,7 +33,7 @@ def _with_moments(spread: str) -> Facts:
 _BATCH_NORM: Facts = {**_with_moments("var"), "parameters": along_axis("gamma", "beta", *MOVING), "auxiliary": MOVING}
 
 
-@mxnet.op("BatchNorm", **{**_BATCH_NORM, "aliases": ("_npx_batch_norm",)})
+@mxnet.op("BatchNorm", **_BATCH_NORM | Facts(aliases=("_npx_batch_norm",)))
 def batch_norm(
     data: Tensor,
     gamma: Tensor,
@@ -108,7 +108,7 @@ def batch_norm_v1(
 
 
 @mxnet.op(
-    "LayerNorm", **{**_with_moments("std"), "aliases": ("_npx_layer_norm",), "parameters": along_axis("gamma", "beta")}
+    "LayerNorm", **_with_moments("std") | Facts(aliases=("_npx_layer_norm",), parameters=along_axis("gamma", "beta"))
 )
 def layer_norm(
     data: Tensor, gamma: Tensor, beta: Tensor, *, axis: int = -1, eps: Epsilon = 1e-5, output_mean_var: bool = False
@@ -126,7 +126,7 @@ def layer_norm(
 
 @mxnet.op(
     "GroupNorm",
-    **{**_with_moments("std"), "parameters": dict.fromkeys(("gamma", "beta"), lambda given: (given["num_groups"],))},
+    **_with_moments("std") | Facts(parameters=dict.fromkeys(("gamma", "beta"), lambda given: (given["num_groups"],))),
 )
 def group_norm(
     data: Tensor,

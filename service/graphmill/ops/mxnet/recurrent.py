@@ -58,7 +58,7 @@ RNN_FACTS: Facts = {
 }
 
 
-@mxnet.op("RNN", **{**RNN_FACTS, "aliases": ("_npx_rnn",), "when": RNN_FACTS["when"] | _WITH_LENGTHS})
+@mxnet.op("RNN", **RNN_FACTS | Facts(aliases=("_npx_rnn",), when=RNN_FACTS["when"] | _WITH_LENGTHS))
 def rnn(
     data: Tensor,
     parameters: Tensor,

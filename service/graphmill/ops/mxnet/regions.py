@@ -59,7 +59,7 @@ def rotated_roi_align(
     """`_contrib_ROIAlign` for regions of [image, x, y, width, height, angle in degrees]."""
     images = valid_index(_images(data, rois, 6), data.shape[0], from_end=False)[:, None, None, None]
     x, y, width, height = (rois[:, 1:5, None, None, None] * spatial_scale).unbind(1)
-    angle, along = rois[:, 5, None, None, None].deg2rad(), []
+    angle, along = rois[:, 5, None, None, None].deg2rad(), list[list[tuple[Tensor, Tensor]]]()
     for extent, bins in zip((height.clamp(min=1), width.clamp(min=1)), pooled_size, strict=True):
         counts = torch.full_like(extent, sampling_ratio) if sampling_ratio > 0 else (extent / bins).ceil()
         counts = expect_values(
