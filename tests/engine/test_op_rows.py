@@ -19,7 +19,8 @@ NAMING = ("inputs", "outputs", "name", "after")
 HONEST_REASONS = "depends on the request's data|strings|random numbers|not a numeric tensor|onnx.Unique|gradients"
 # AOTInductor's C interface lacks factorizations, complex numbers and our seeded noise, so their plans stay optimized.
 NOT_COMPILED = re.compile(
-    "(linalg_)?(slog)?det|linalg_(lu_.*|inv_ex|qr|eigh?|svd|solve_triangular|cholesky_ex)|complex|fft_.*|seeded_noise"
+    "(linalg_)?(slog)?det|linalg_(lu_.*|inv_ex|pinv|qr|eigh?|svd|solve_.*|cholesky_ex|matrix_exp)"
+    "|complex|fft_.*|seeded_noise"
 )
 
 

@@ -178,7 +178,6 @@ def _tempered(x: Tensor, temperature: Tensor | float) -> Tensor:
 
 
 @core.op(keeps_rows=OFF_AXIS)
-@onnx.op("Hardmax", since=13)
 def hardmax(x: Tensor, *, axis: int = -1) -> Tensor:
     """One at the first largest element on `axis`, and zero elsewhere."""
     axis = valid_axis(axis, x.ndim)

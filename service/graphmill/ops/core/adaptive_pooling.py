@@ -11,26 +11,23 @@ from graphmill.ops.core.precision import at_least_float32
 from graphmill.ops.core.reductions import reduce_max
 from graphmill.ops.core.rows import X
 from graphmill.ops.core.shapes import Size
-from graphmill.ops.registry import core, onnx
+from graphmill.ops.registry import core
 from graphmill.ops.widening import on_floats, on_order
 
 
 @core.op(keeps_rows=X)
-@onnx.op("GlobalAveragePool")
 def global_average_pool(x: Tensor) -> Tensor:
     """The mean of each channel. The spatial axes stay, with size 1."""
     return x.mean(spatial_axes(x), keepdim=True)
 
 
 @core.op(keeps_rows=X)
-@onnx.op("GlobalMaxPool")
 def global_max_pool(x: Tensor) -> Tensor:
     """The largest value of each channel. The spatial axes stay, with size 1."""
     return reduce_max(x, spatial_axes(x), keep_dims=True)
 
 
 @core.op(keeps_rows=X)
-@onnx.op("GlobalLpPool")
 def global_lp_pool(x: Tensor, *, p: Power = 2) -> Tensor:
     """The p-norm of each channel. The spatial axes stay, with size 1."""
     return at_least_float32(x).abs().pow(p).sum(spatial_axes(x), keepdim=True).pow(1 / p).to(x.dtype)
@@ -61,6 +58,9 @@ def _pooled(x: Tensor, sizes: list[int], pool: Callable[[Tensor, Tensor], Tensor
     for axis, new in zip(axes, sizes, strict=True):
         old, edges = x.shape[axis], torch.arange(new + 1, device=x.device)[:, None]
         expect(old > 0, "elements to pool", x.shape, x)
+        if isinstance(new, int) and new == 1:  # the usual size needs no copy
+            x = pool(x.movedim(axis, -1)[..., None, :], edges.new_ones(old, dtype=torch.bool)).movedim(-1, axis)
+            continue
         starts, ends = edges[:-1] * old // new, (edges[1:] * old + new - 1) // new
         taps = starts + torch.arange((old + new - 1) // new + 1, device=x.device)
         x = pool(x.movedim(axis, -1)[..., torch.minimum(taps, ends - 1)], taps < ends).movedim(-1, axis)

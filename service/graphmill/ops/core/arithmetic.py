@@ -19,6 +19,11 @@ def divide_sizes(x: int, y: int) -> int:
     return x // y if bool(x >= 0) == bool(y > 0) else -(-x // y)
 
 
+def _floor_divide_sizes(x: int, y: int) -> int:
+    expect(y != 0, "a divisor other than zero", y)
+    return x // y
+
+
 @core.op(keeps_rows=PAIR, on_sizes=operator.add)
 @onnx.op("Add", since=7, on_sizes=operator.add)
 def add(x: Tensor, y: Tensor) -> Tensor:
@@ -78,7 +83,7 @@ def mod(x: Tensor, y: Tensor, *, truncate: bool = False) -> Tensor:
     return torch.where((remainder != 0) & ((remainder < 0) != (y < 0)), remainder + y, remainder).copysign(y)
 
 
-@core.op(keeps_rows=PAIR, on_sizes=operator.floordiv)
+@core.op(keeps_rows=PAIR, on_sizes=_floor_divide_sizes)
 def floor_div(x: Tensor, y: Tensor) -> Tensor:
     """`x / y`, rounded down, as `//` in Python."""
     if common_dtype(x, y) == torch.uint64:

@@ -38,6 +38,12 @@ def onnx_shrink(input: Tensor, *, bias: float = 0.0, lambd: float = 0.5) -> Tens
     return shrink(input, lambd, bias)
 
 
+@onnx.op("Hardmax", since=13)
+def onnx_hardmax(input: Tensor, *, axis: int = -1) -> Tensor:
+    """One at the first largest element on `axis`, and zero elsewhere."""
+    return hardmax(input, axis=axis)
+
+
 def _over_trailing_axes(activation: Kernel, x: Tensor, axis: int) -> Tensor:
     axis = valid_axis(axis, x.ndim)
     return activation(x) if axis == x.ndim - 1 else activation(x.flatten(axis)).reshape(x.shape)

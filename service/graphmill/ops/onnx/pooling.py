@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect
+from graphmill.ops.core.adaptive_pooling import global_average_pool, global_lp_pool, global_max_pool
 from graphmill.ops.core.pooling import Power, average_pool, lp_pool, max_pool, max_unpool
 from graphmill.ops.core.windows import Count, Margin, window_over
 from graphmill.ops.onnx.convolution import AutoPad, core_pads
@@ -106,3 +107,19 @@ def onnx_lp_pool(
     """The p-norm of each window."""
     padding = core_pads(auto_pad, pads)
     return lp_pool(X, kernel=kernel_shape, strides=strides, pads=padding, dilations=dilations, ceil_mode=ceil_mode, p=p)
+
+
+@onnx.op("GlobalAveragePool")
+def onnx_global_average_pool(X: Tensor) -> Tensor:
+    return global_average_pool(X)
+
+
+@onnx.op("GlobalMaxPool")
+def onnx_global_max_pool(X: Tensor) -> Tensor:
+    return global_max_pool(X)
+
+
+@onnx.op("GlobalLpPool")
+def onnx_global_lp_pool(X: Tensor, *, p: Power = 2) -> Tensor:
+    """The p-norm of each channel."""
+    return global_lp_pool(X, p=p)
