@@ -81,7 +81,7 @@ def trace_and_optimize(interpreter: Interpreter, specs: Sequence[TensorSpec], or
     sizes = [stack, *(size for tensor in inputs for size in tensor.shape), *itertools.chain(*values)]
     with fusing(order.tier == "compiled"):
         graph = Graph(trace_program(interpreter, symbols, inputs, known, vocabulary := Vocabulary()), symbols)
-    optimize(graph, device, len(interpreter.bound.main.outputs), order.stack)
+    optimize(graph, device, len(interpreter.bound.main.outputs), order.stack, compiling=order.tier == "compiled")
     if order.tier == "compiled":
         prepare_for_compiler(graph, order.stack)
     module, constants = graph.finish()

@@ -16,7 +16,7 @@ def clean_up(graph: Graph) -> None:
     cleanup.merge_common_subexpressions(graph)
 
 
-def optimize(graph: Graph, device: torch.device, outputs: int, stack: int) -> None:
+def optimize(graph: Graph, device: torch.device, outputs: int, stack: int, *, compiling: bool) -> None:
     """`outputs` counts the program's own, without the fault flag. `stack` is the expected number of requests."""
     clean_up(graph)
     blocked_products.expand_if_small(graph)
@@ -29,7 +29,7 @@ def optimize(graph: Graph, device: torch.device, outputs: int, stack: int) -> No
     if device.type == "cpu" and torch.backends.mkldnn.is_available():
         bounds = Bounds(graph)
         fuse_attention(graph, bounds)
-        lower_to_onednn(graph, bounds, stack)
+        lower_to_onednn(graph, bounds, stack, compiling=compiling)
         gelu.restore_guards(graph, bounds)
         bounds.raise_flag(outputs)
 

@@ -12,6 +12,7 @@ from graphmill.engine.passes.fusion import add
 from graphmill.engine.passes.graph import Graph, arguments, aten, fake, with_four_axes
 from graphmill.engine.passes.products import NO_ACTIVATION, POINTWISE, Activation, Kernel, fastest_kernel
 from graphmill.engine.passes.weights import Layer
+from graphmill.engine.passes.winograd import by_tiles, tile_for
 from graphmill.engine.plan_files import ConvPacking, LinearPacking
 from graphmill.engine.symbolic import example_of, formula_text, same_shape
 
@@ -37,14 +38,16 @@ def _fake_convolution_with_sum(x: Tensor, other: Tensor, *rest: Any) -> Tensor:
 torch.library.register_fake("mkldnn::_convolution_pointwise.binary", _fake_convolution_with_sum)
 
 
-def lower_to_onednn(graph: Graph, bounds: Bounds, stack: int) -> None:
+def lower_to_onednn(graph: Graph, bounds: Bounds, stack: int, *, compiling: bool) -> None:
     """`stack` is how many requests the plan expects at once."""
     is_small = sum(layer.weight.numel() for layer in map(Layer.of, graph.fx.nodes) if layer) <= MAX_CONVOLVED_WEIGHTS
     # A batched plan's speed matters when its stacks are high, whatever the one that prompted it was.
     stack = max(stack, BUSY_STACK) if stack > 1 else 1
     for node in graph.fx.nodes:
         if (layer := Layer.of(node)) and layer.options:
-            _lower_convolution(graph, bounds, layer)
+            # Under vmap, each request would get its own copy of the tiles' weights.
+            if not (compiling and is_small and stack == 1 and _lower_by_tiles(graph, bounds, layer)):
+                _lower_convolution(graph, bounds, layer)
         elif layer and fake(layer.input).ndim >= 2:
             _lower_linear(graph, bounds, layer, stack, may_convolve=is_small)
 
@@ -80,6 +83,20 @@ def _convolve_rows(graph: Graph, layer: Layer, bias: Node | None, activation: Ac
     for _ in range(4 - fake(layer.input).ndim):
         y = graph.call(aten.squeeze.dim, y, 0)
     return y
+
+
+def _lower_by_tiles(graph: Graph, bounds: Bounds, layer: Layer) -> bool:
+    """The compiler fuses the sum and the activation after it."""
+    if not (side := tile_for(layer)) or not bounds.keep_finite(layer, None):
+        return False
+    total, other = _with_sum(layer.node)
+    last, activation = _with_activation(total, bounds, layer, other)
+    if (bound := _bound_after(activation, bounds.after(layer, other))) < math.inf:
+        bounds.largest[last] = bound
+    with graph.fx.inserting_before(layer.node):
+        tiled = by_tiles(graph, layer, side)
+    _replace(graph, bounds, layer.node, tiled, bounds.after(layer, None))
+    return True
 
 
 def _lower_convolution(graph: Graph, bounds: Bounds, layer: Layer) -> None:

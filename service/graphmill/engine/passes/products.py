@@ -58,14 +58,18 @@ def fastest_kernel(
 
 @functools.cache
 def _fastest(kernels: tuple[Kernel, ...], activation: Activation, *sizes: int) -> Kernel:
-    calls = {kernel: _trial(kernel, activation, *sizes) for kernel in kernels}
-    least = dict.fromkeys(kernels, math.inf)
+    least = least_seconds([_trial(kernel, activation, *sizes) for kernel in kernels])
+    return kernels[least.index(min(least))]
+
+
+def least_seconds(calls: list[Callable[[], Any]]) -> list[float]:
+    least = [math.inf] * len(calls)
     for _ in range(TURNS):  # in turns, so that a noisy moment hits them alike
-        for kernel, call in calls.items():
+        for at, call in enumerate(calls):
             start = time.perf_counter()
             call()
-            least[kernel] = min(least[kernel], time.perf_counter() - start)
-    return min(kernels, key=least.__getitem__)
+            least[at] = min(least[at], time.perf_counter() - start)
+    return least
 
 
 def _trial(kernel: Kernel, activation: Activation, stack: int, rows: int, *shape: int) -> Callable[[], Any]:
