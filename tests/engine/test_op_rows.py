@@ -16,7 +16,9 @@ FAMILIES = families()
 ALL_ROWS = [case for cases in FAMILIES.values() for case in cases]
 FIRST_ROWS = list({case.op: case for case in reversed(ALL_ROWS) if case.op.startswith("onnx.")}.values())
 NAMING = ("inputs", "outputs", "name", "after")
-HONEST_REASONS = "depends on the request's data|strings|random numbers|not a numeric tensor|onnx.Unique|gradients"
+HONEST_REASONS = (
+    "depends on the request's data|strings|random numbers|not a numeric tensor|onnx.Unique|unique |gradients"
+)
 # AOTInductor's C interface lacks factorizations, complex numbers and our seeded noise, so their plans stay optimized.
 NOT_COMPILED = re.compile(
     "(linalg_)?(slog)?det|linalg_(lu_.*|inv_ex|pinv|qr|eigh?|svd|solve_.*|cholesky_ex|matrix_exp)"

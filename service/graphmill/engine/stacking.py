@@ -83,6 +83,9 @@ class _Replay(torch.fx.Interpreter):
             before, after = args[:at], args[at + 1 :]
             if not any(map(_is_stacked, before + after)):
                 return _OnStacks.apply(lambda stack: target(*before, stack, *after, **kwargs), args[at])
+        if target is aten.linear.default:  # with a weight or a bias that differs by request
+            product, bias = args[0] @ args[1].t(), args[2] if len(args) > 2 else kwargs.get("bias")
+            return product if bias is None else product + bias
         if target is aten.repeat.default:
             x = args[0][(None,) * (len(args[1]) - args[0].ndim)]
             return _OnStacks.apply(lambda stack: stack.repeat(1, *args[1]), x)

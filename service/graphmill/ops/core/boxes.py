@@ -7,8 +7,8 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect
 from graphmill.ops.core.operands import Positive
-from graphmill.ops.core.rows import broadcast, from_rank, rank_of
-from graphmill.ops.registry import Arguments, Facts, core
+from graphmill.ops.core.rows import broadcast, each_with_each, from_rank
+from graphmill.ops.registry import Facts, core
 from graphmill.ops.widening import on_floats
 
 type BoxFormat = Literal["corners", "centre_size", "corner_size"]
@@ -39,11 +39,7 @@ def box_convert(boxes: Tensor, *, source: BoxFormat = "corners", target: BoxForm
     return on_floats(convert, boxes)
 
 
-def _compared_rows(given: Arguments) -> tuple[str, ...]:
-    return ("x",) if rank_of(given["x"]) == rank_of(given["y"]) == 2 else broadcast("x", "y")(given)
-
-
-@core.op(keeps_rows=_compared_rows)
+@core.op(keeps_rows=each_with_each)
 def box_iou(x: Tensor, y: Tensor) -> Tensor:
     """Intersection over union of each box of [..., m, 4] with each of [..., n, 4]. Two empty boxes give zero."""
     for each in (x, y):

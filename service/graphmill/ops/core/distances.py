@@ -9,7 +9,7 @@ from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core.losses import Reduction, paired, reduced
 from graphmill.ops.core.operands import NotNegative, Positive, expect_shape, setting
 from graphmill.ops.core.reductions import reduce_norm
-from graphmill.ops.core.rows import PAIR, X, from_rank, rank_of
+from graphmill.ops.core.rows import PAIR, each_with_each, from_rank, rank_of
 from graphmill.ops.registry import Arguments, core
 from graphmill.ops.widening import on_floats
 
@@ -29,12 +29,12 @@ def cosine_similarity(x: Tensor, y: Tensor, epsilon: Tensor | NotNegative = 1e-8
         a, b = (
             each / reduce_norm(each, along, keep_dims=True).clamp(min=least) for each in torch.broadcast_tensors(*pair)
         )
-        return (a * b).sum(along)
+        return torch.sum(a * b, along)
 
     return on_floats(cosine, x, y)
 
 
-@core.op(keeps_rows=lambda given: X if rank_of(given["x"]) == rank_of(given["y"]) == 2 else PAIR(given))
+@core.op(keeps_rows=each_with_each)
 def pairwise_distances(x: Tensor, y: Tensor, *, p: Positive = 2) -> Tensor:
     """The p-norm from each vector of [..., m, features] to each of [..., n, features], as [..., m, n]."""
     expect(x.ndim >= 2, "a matrix, or a batch of them", x.shape, x)

@@ -47,3 +47,8 @@ def from_rank(rank: int, *slots: str) -> Rule:
 PAIR = broadcast("x", "y")
 OFF_AXIS = off_axis("x")
 OFF_AXES = off_axis("x", attribute="axes")
+
+
+def each_with_each(given: Arguments) -> tuple[str, ...]:
+    """For a table with a row per vector of `x` and a column per vector of `y`, or a batch of such tables."""
+    return X if rank_of(given["x"]) == rank_of(given["y"]) == 2 else PAIR(given)
