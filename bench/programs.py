@@ -16,6 +16,7 @@ import msgspec
 import numpy as np
 
 import graphmill
+from graphmill_client import Symbol, ops, symbol
 from tests.support.server import Server, wait_for
 
 type Written = dict[str, Any]
@@ -27,33 +28,30 @@ REPEATS = 15
 PATIENCE = 600
 
 
-def _op(kind: str, inputs: list[str], output: str, **attrs: Any) -> Written:
-    return {"type": kind, "inputs": inputs, "outputs": [output], "attrs": attrs}
-
-
-def _program(ops: list[Written], *blocks: Written) -> Written:
-    main = {"vars": [{"name": "x", "dtype": "float32", "shape": [-1, 4]}], "ops": ops}
-    return {"inputs": ["x"], "outputs": ops[-1]["outputs"], "blocks": [main, *blocks]}
+def _input() -> Symbol:
+    return symbol.variable("x", (-1, 4), "float32")
 
 
 def chain(count: int) -> Written:
     """No two ops have the same attributes."""
-    return _program([_op("scale", [f"v{at - 1}" if at else "x"], f"v{at}", scale=1 + at / 1e12) for at in range(count)])
+    value = _input()
+    for at in range(count):
+        value = ops.scale(value, scale=1 + at / 1e12)
+    return value.to_program()
 
 
 def wide(count: int) -> Written:
-    ops = [_op("relu", ["x"], f"v{at}") for at in range(count - 1)]
-    return _program([*ops, _op("concat", [f"v{at}" for at in range(count - 1)], "y", axis=1)])
+    x = _input()
+    return ops.concat(*(ops.relu(x) for _ in range(count - 1)), axis=1).to_program()
 
 
 def branches(count: int) -> Written:
-    ops = [_op("reduce_sum", ["x"], "total"), _op("cast", ["total"], "flag", dtype="bool")]
-    blocks: list[Written] = []
-    for at in range(count // 3):
-        sides = {"then_block": {"block": len(blocks) + 1}, "else_block": {"block": len(blocks) + 2}}
-        ops.append(_op("cond", ["flag", f"v{at - 1}" if at else "x"], f"v{at}", **sides))
-        blocks += [{"inputs": ["a"], "outputs": ["b"], "ops": [_op(kind, ["a"], "b")]} for kind in ("relu", "tanh")]
-    return _program(ops, *blocks)
+    """Each `cond` has two blocks of one op."""
+    value = _input()
+    flag = ops.cast(ops.reduce_sum(value), dtype="bool")
+    for _ in range(count // 3):
+        value = symbol.cond(flag, ops.relu, ops.tanh, value)
+    return value.to_program()
 
 
 SHAPES: dict[str, Callable[[int], Written]] = {"chain": chain, "wide": wide, "branches": branches}
