@@ -254,6 +254,11 @@ def test_a_stored_model_is_taken_at_its_word():
     assert check_program(replace(program, blocks=(main, block)))["vars"]["y"] == tensor([-1, 7])
 
 
+def test_an_op_with_very_many_inputs():
+    source = f"y = concat({'x, z, ' * 200}axis=1)\nreturn y"
+    assert graphmill.check(written(source, [X, var("z", [-1, 2])]))["vars"]["y"] == tensor([-1, 1000])
+
+
 def test_a_check_ends_when_its_time_is_up():
     assert check_program(program_of("y = relu(x)\nreturn y", [X]), seconds=0) == {
         "vars": {"x": tensor([-1, 3]), "y": UNKNOWN},

@@ -21,6 +21,7 @@ from graphmill.ops.values import Ragged, Value
 from graphmill.program.faults import Fault
 
 MOST_FED_ELEMENTS = 4096
+MOST_INPUTS_TOLD_APART = 256  # among more, those of one type share a stand-in
 LONGEST_LOOP, MOST_BLOCK_CALLS = 8, 32
 _SYMBOL = re.compile(r"\b(?:u|zuf)\d+\b")
 
@@ -66,6 +67,7 @@ class Call(Run):
     def feed(self, *, sealed: bool = False) -> None:
         """With `sealed`, inputs that may be any value cost no fake tensors."""
         step, values, self.is_sealed = self.own, self.values, sealed
+        shared: dict[VarType, Value] = {}
         for feed, given in zip(step.feeds, self.types, strict=True):
             if not feed.slot.value_types:
                 self.registers.append(cast(Value, given))
@@ -73,7 +75,9 @@ class Call(Run):
                 self.registers.append(values.sealed(given))
             else:
                 codes = bool(step.bodies) or step.op.gives_sizes or feed.slot.name in step.op.moves
-                self.registers.append(values.value(given, codes=codes))
+                if given not in shared or len(self.types) <= MOST_INPUTS_TOLD_APART or not given.is_exact:
+                    shared[given] = values.value(given, codes=codes)
+                self.registers.append(shared[given])
         self.registers += [None] * len(step.outputs)
 
     def results(self) -> list[VarType]:

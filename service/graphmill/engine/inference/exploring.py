@@ -40,7 +40,9 @@ class Explorer:
         self.known: Known = {}
         # One hard op must leave time for the others.
         self.last_call, now = deadline, time.thread_time()
-        self.deadline = deadline if step.bodies else now + min((deadline - now) / 5, MOST_SECONDS)
+        self.deadline = (
+            deadline if step.bodies else now + min((deadline - now) / 5, MOST_SECONDS + len(step.feeds) / 1000)
+        )
 
     def outcome(self, types: Sequence[VarType]) -> Outcome:
         if failure := refusal(self.step, types):
