@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from graphmill_client.calls import Calls, InferOptions, inference_of
-from graphmill_client.errors import ClientError, InvalidRequest, NotFound, Overloaded, TooLarge
+from graphmill_client.errors import ClientError, InvalidRequest, NotFound, Overloaded
 from graphmill_client.transports.base import Inference, Subject
 from graphmill_client.values import Outputs
 
@@ -23,7 +23,7 @@ class Steps:
         self._obstacle = ""  # why no step may be sent now
 
     async def infer(self, inputs: Mapping[str, Any], *, last: bool = False, **options: Unpack[InferOptions]) -> Outputs:
-        """A step is never sent twice. One that the server refuses leaves the state as it was."""
+        """A step is never sent twice. One that is invalid or meets a full queue leaves the state as it was."""
         if self._obstacle:
             raise ClientError(f"the sequence cannot go on: {self._obstacle}")
         inference = inference_of(self._subject, inputs, options)
@@ -31,7 +31,7 @@ class Steps:
         self._obstacle = "an earlier step has had no answer, so its state is unknown"
         try:
             outputs = await self._calls._infer(inference, options.get("timeout"))
-        except (InvalidRequest, NotFound, TooLarge, Overloaded):
+        except (InvalidRequest, NotFound, Overloaded):
             self._obstacle = ""
             raise
         self._is_open, self._obstacle = not last, "it has ended" if last else ""

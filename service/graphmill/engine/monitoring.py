@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -177,6 +176,6 @@ def _parts(name: str, value: Any, device: Any) -> dict[str, Value]:
     if isinstance(value, Ragged):
         return {name: value.values} | {offsets_name(name, at): each for at, each in enumerate(value.offsets)}
     if isinstance(value, Sparse):
-        parts = zip(SPARSE_PARTS, (value.values, value.indices, torch.tensor(value.shape), value.indptr), strict=True)
-        return {f"{name}.{part}": each for part, each in parts if isinstance(each, Tensor | np.ndarray)}
+        parts: list[Value] = [value.values, value.indices, torch.tensor(value.shape), value.indptr]
+        return {f"{name}.{part}": each for part, each in zip(SPARSE_PARTS, parts, strict=True) if each is not None}
     return {name: value}

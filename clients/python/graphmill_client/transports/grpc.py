@@ -125,18 +125,19 @@ class GrpcTransport(Transport):
         """The one step that depends on how a request travels: alone, or in a stream with others."""
         return await self._call("ModelInfer", request, deadline)
 
-    def _open(self) -> dict[str, Any]:
+    def _open(self) -> None:
         kind: Any = grpc if self.blocking else grpc.aio
         if self._is_secure:
             self._channel = kind.secure_channel(self._target, grpc.ssl_channel_credentials(), _OPTIONS)
         else:
             self._channel = kind.insecure_channel(self._target, _OPTIONS)
         self._methods = vars(GRPCInferenceServiceStub(self._channel)) | vars(ManagementStub(self._channel))
-        return self._methods
 
     async def _call(self, method: str, request: object, deadline: float) -> Any:
+        if self._channel is None:
+            self._open()
         try:
-            reply = (self._methods or self._open())[method](request, timeout=seconds_left(deadline))
+            reply = self._methods[method](request, timeout=seconds_left(deadline))
             return reply if self.blocking else await reply
         except grpc.RpcError as error:
             raise self._error_of(error) from None

@@ -145,7 +145,8 @@ class RestTransport(Transport):
             if isinstance(self._http, httpx2.Client):
                 response = self._http.send(request)
             else:
-                response = await asyncio.wait_for(self._http.send(request), seconds_left(deadline))
+                async with asyncio.timeout(seconds_left(deadline)):
+                    response = await self._http.send(request)
         except TimeoutError:
             raise out_of_time() from None
         except httpx2.RequestError as error:
