@@ -159,7 +159,7 @@ def test_a_next_value_must_fit(tmp_path):
     with graphmill.load(path) as model, pytest.raises(InvalidRequest, match=r"state 'number': expected shape \[1\]"):
         model.run({"x": [1, 2]})
     path.write_bytes(digits(next="nothing"))
-    with pytest.raises(InvalidModel, match="'nothing' is not defined"):
+    with pytest.raises(InvalidModel, match="'nothing', is not defined"):
         graphmill.load(path)
 
 
