@@ -10,12 +10,12 @@ import msgspec
 from graphmill.program.errors import InvalidRequest
 from graphmill.server.rest.inference import Framing
 
-_INFER_PATH = re.compile(rb"/v2/models/([\w.-]+)(?:/versions/(\d+))?/infer")
+_INFER_PATH = re.compile(rb"/v2/models/([\w.-]+)(?:/versions/(\d+))?/infer|/v1/run")
 _NEEDS_THE_APP = frozenset({"transfer-encoding", "origin"})
 
 
 class InferHead(msgspec.Struct, frozen=True):
-    name: str
+    name: str  # empty for /v1/run
     version: str
     length: int
     keep_alive: bool
@@ -68,5 +68,5 @@ def read_infer_head(head: bytes) -> InferHead | None:
         return None
     expects_continue = headers.get("expect", "").lower() == "100-continue"
     return InferHead(
-        path[1].decode(), (path[2] or b"").decode(), int(length), fields.keep_alive, expects_continue, framing
+        (path[1] or b"").decode(), (path[2] or b"").decode(), int(length), fields.keep_alive, expects_continue, framing
     )

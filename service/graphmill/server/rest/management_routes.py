@@ -9,16 +9,14 @@ from prometheus_client.exposition import choose_encoder
 
 from graphmill.program.errors import InvalidRequest
 from graphmill.program.json_form import program_from_json
-from graphmill.runtime.catalog import Served
-from graphmill.server.calls import Answer
 from graphmill.server.management import Deletion, Executors, Management, ModelDescription, Models
 from graphmill.server.metrics import UsageCollector
 from graphmill.server.rest import openapi
 from graphmill.server.rest.bodies import as_response, parse, whole_body
-from graphmill.server.rest.inference import Framing, Reply, RunCall
+from graphmill.server.rest.inference import Framing
+from graphmill.server.rest.runs import run_posted
 from graphmill.server.rest.uploads import read_options, receive_upload
 from graphmill.server.uploads import Upload
-from graphmill_client.wire.http_bodies import RunRequest
 
 type Version = Annotated[int | None, Query(ge=0, lt=2**63)]
 
@@ -28,7 +26,6 @@ class CheckRequest(msgspec.Struct):
 
 
 _check_requests = msgspec.json.Decoder(CheckRequest)
-_run_requests = msgspec.json.Decoder(RunRequest)
 
 
 def _only(known: str) -> list[Any]:
@@ -78,16 +75,7 @@ def management_routes(management: Management) -> APIRouter:
     async def run(request: Request) -> Response:
         """Runs a program without storing it. Its executor is cached by content. Its `model` ops call stored models."""
         framing, body = Framing.of(request.headers), await whole_body(runtime, request)
-        parsed = await parse(runtime, _run_requests, framing, body)
-
-        def infer(model: Served) -> Answer[Reply]:
-            answer: Answer[Reply] = Answer()
-            call = RunCall(runtime, answer.settle, framing, body)
-            call.parsed = parsed
-            call.start(model)
-            return answer
-
-        return as_response(await management.run(bytes(parsed[0].program), program_from_json, infer))
+        return as_response(await run_posted(management, framing, body))
 
     @routes.post("/v1/check", openapi_extra=openapi.CHECK)
     async def check(request: Request) -> Response:

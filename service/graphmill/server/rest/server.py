@@ -15,7 +15,7 @@ from graphmill.server.rest.short_path import IDLE_SECONDS, Connection
 
 class HttpServer(uvicorn.Server):
     def __init__(self, management: Management) -> None:
-        connection: Any = functools.partial(Connection, management.runtime)
+        connection: Any = functools.partial(Connection, management)
         config = uvicorn.Config(
             make_app(management),
             http=connection,

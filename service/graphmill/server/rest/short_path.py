@@ -1,4 +1,4 @@
-"""A connection that answers inference requests itself, with no task, and leaves all others to uvicorn and FastAPI."""
+"""A connection that answers inference requests and /v1/run itself, and leaves all others to uvicorn and FastAPI."""
 
 import asyncio
 import re
@@ -7,10 +7,13 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from graphmill.program.errors import GraphmillError
-from graphmill.runtime.client import Runtime
+from graphmill.runtime.rpc import spawn
+from graphmill.server.errors import as_public
+from graphmill.server.management import Management
 from graphmill.server.rest.errors import error_body, error_reply
 from graphmill.server.rest.heads import InferHead, read_infer_head
 from graphmill.server.rest.inference import JSON_HEADERS, Headers, Reply, RestCall
+from graphmill.server.rest.runs import run_posted
 from graphmill_client.wire.http_bodies import Buffer
 
 IDLE_SECONDS = 300
@@ -29,10 +32,10 @@ class Connection(HttpToolsProtocol):
     Any other request goes to the base class, and reaches the same `RestCall` through the app if it is for inference.
     """
 
-    def __init__(self, runtime: Runtime, **uvicorn_arguments: Any) -> None:
+    def __init__(self, management: Management, **uvicorn_arguments: Any) -> None:
         super().__init__(**uvicorn_arguments)
-        self._runtime = runtime
-        self._most_bytes = runtime.settings.max_request_bytes
+        self._management, self._runtime = management, management.runtime
+        self._most_bytes = self._runtime.settings.max_request_bytes
         self._head: InferHead | None = None  # of the short request that is arriving or running
         self._body: bytearray | None = None  # while it is arriving
         self._ahead = b""  # what came after it
@@ -69,7 +72,7 @@ class Connection(HttpToolsProtocol):
             self._unset_keepalive_if_required()
         self._head = head
         if len(data) - end == head.length:
-            RestCall(self._runtime, self._reply, head.framing, data[end:]).start_named(head.name, head.version)
+            self._start(head, data[end:])
             return
         if head.expects_continue:
             self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -120,7 +123,21 @@ class Connection(HttpToolsProtocol):
             body += data[:missing]
             if len(body) == head.length:
                 self._body = None
-                RestCall(self._runtime, self._reply, head.framing, body).start_named(head.name, head.version)
+                self._start(head, body)
+
+    def _start(self, head: InferHead, body: Buffer) -> None:
+        if head.name:
+            RestCall(self._runtime, self._reply, head.framing, body).start_named(head.name, head.version)
+        else:
+            spawn(self._run_posted(head, body))
+
+    async def _run_posted(self, head: InferHead, body: Buffer) -> None:
+        reply: Reply | GraphmillError
+        try:
+            reply = await run_posted(self._management, head.framing, body)
+        except Exception as error:
+            reply = as_public(error)
+        self._reply(reply)
 
     def _reply(self, reply: Reply | GraphmillError) -> None:
         assert self._head is not None
