@@ -51,6 +51,12 @@ def f(x, n):
     return paddle.concat(kept), last, kept[1]
 f
 """
+ASSERTING = """
+def checked():
+    paddle.static.nn.control_flow.Assert(x.sum() < 100, [x])
+    return x * 2
+paddle.static.nn.cond(x.sum() < 1000, checked, lambda: x * 3)
+"""
 DYNAMIC_RNN = """
 rnn = L.DynamicRNN()
 with rnn.block():
@@ -206,7 +212,7 @@ CASES = [
     *rows(NESTED_LOOPS, (2,), np.array([4])),
     *rows(SWAPPING, (2,), THREE, on="23o", exported=True),
     *rows(LISTS, (2,), THREE, on="3", exported=True),
-    *rows("def f(x):\n    assert x.sum() < 100\n    return x * 2\nf", (2,), exported=True),
+    *rows(ASSERTING, (2,)),
     *rows(DYNAMIC_RNN.format("step"), Lod((7, 2), LOD), (-3, 2), Lod((5, 2), [[0, 1, 3, 5]]), on="1"),
     *rows(
         DYNAMIC_RNN.format("L.sequence_pool(step, 'max')"),
@@ -229,7 +235,7 @@ def test_agrees_with_paddle(case):
     check(case)
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if "assert" in getattr(case, "code", "")], ids=str)
+@pytest.mark.parametrize("case", [case for case in CASES if getattr(case, "code", "") == ASSERTING], ids=str)
 def test_an_assertion_that_nothing_reads_still_fails_the_request(case):
     with pytest.raises(InvalidRequest, match="the model's assertion"):
         interpret(case.model(), {"in0": np.full(2, 60, "f4")})

@@ -95,7 +95,6 @@ def box_decoder_and_assign(
     return boxes.flatten(1), offered.gather(1, best[:, None, None].expand(-1, 1, 4))[:, 0]
 
 
-@pir.op()
 @paddle.op(outputs=("Output",), keeps_rows=())
 def box_clip(Input: Tensor | Ragged, ImInfo: Tensor) -> Items:
     """To each image's size before it was scaled. A plain tensor has a row for each image, or is of one image."""
