@@ -117,7 +117,7 @@ def test_attributes_and_scopes():
 
 def test_control_dependencies(run):
     x = vector("x")
-    root = ops.sqrt(x).add_control_deps(ops.assert_(x >= 0, message="no negative", name="guard"))
+    root = ops.sqrt(x).add_control_deps(op("assert", x >= 0, message="no negative", name="guard"))
     assert root.to_program()["blocks"][0]["ops"][-1]["after"] == ["guard"]
     np.testing.assert_allclose(run(root, x=Y)[0], np.sqrt(Y), rtol=1e-6)
     with pytest.raises(Exception, match="no negative"):
@@ -158,6 +158,7 @@ def test_other_dialects(run):
 def test_every_op_function_has_a_signature():
     assert all(inspect.signature(function_for(each, name)) for each in ("core", "mxnet") for name in names_in(each))
     assert str(inspect.signature(ops.argmax)).startswith("(x: Input = ..., *, axis: int = -1, keep_dims: bool = False")
+    assert ops.assert_.__doc__.startswith("Fails the request")
     assert "weight.T" in ops.linear.__doc__
 
 

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def functor(op_type: str, attrs: Mapping[str, Any], annotations: Mapping[str, An
         given = mxnet_rules.stored(node.attrs)
         node.hints = mxnet_rules.stored(node.hints) | mxnet_rules.hints_among(node.type, given)
         node.attrs = {key: value for key, value in given.items() if key not in node.hints}
-    for key in (*node.attrs, *node.blocks) if spec else ():
+    for key in (*node.attrs, *node.blocks):
         if spec and not (key in spec.slots and spec.slots[key].annotation):
             raise SymbolError(f"{op_type}: unknown attribute {key!r}{did_you_mean(key, spec.slots)}")
     return node
@@ -127,6 +127,11 @@ def output_suffixes(node: Operation, count: int | None) -> tuple[str, ...]:
     return ("output",) if count == 1 else tuple(f"output{at}" for at in range(count))
 
 
+def operation_of(built: Graph) -> Operation:
+    """The node of a result of `build` or `applied`."""
+    return cast(Operation, built._roots()[0])
+
+
 def constant(value: Any, dtype: Any = None, name: str | None = None) -> Graph:
     return build("constant", (), {"value": as_array(value, dtype)}, name, stem="constant")
 
@@ -193,7 +198,7 @@ def _variable(node: Operation, spec: Spec, slot: str, *, unnamed: bool) -> Varia
 def _entry(node: Operation, slot: str, value: Any, beside: Any) -> Entry | None:
     if value is None:
         return None
-    if isinstance(value, int | float) and not isinstance(value, np.generic) and isinstance(beside, Graph):
+    if isinstance(value, int | float | np.number) and isinstance(beside, Graph):
         value = build("scalar_like", (beside,), {"value": int(value) if isinstance(value, bool) else value})
     elif not isinstance(value, Graph):
         value = constant(value)

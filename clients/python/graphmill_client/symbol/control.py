@@ -82,8 +82,17 @@ def recurrent(
     """
     sequences, state, static = _several(sequences), _several(state), _several(static)
     step = _body("recurrent", body, state, len(sequences) + len(static))
-    counts = {"scanned": len(sequences), "static": len(static)}
-    return op("recurrent", *state, *sequences, *static, body=step, reverse=reverse, name=name, attr=None, **counts)
+    return op(
+        "recurrent",
+        *state,
+        *sequences,
+        *static,
+        body=step,
+        reverse=reverse,
+        name=name,
+        scanned=len(sequences),
+        static=len(static),
+    )
 
 
 def grad(y: Symbol, wrt: Symbol | str | Sequence[Symbol | str], *, value: bool = False) -> Symbol:
@@ -115,7 +124,7 @@ def grad(y: Symbol, wrt: Symbol | str | Sequence[Symbol | str], *, value: bool =
         arguments = {entry: stand_ins[first] for first in chosen for entry in unique[first]}
         body = closed(Graph([head], y._effects()), arguments, _dependents(nodes, set(arguments)).__contains__)
         result = op("grad", *(Symbol([each]) for each in chosen), body=body, outputs=len(chosen) + value)
-        assert isinstance(node := result._heads[0].node, Operation)
+        node = building.operation_of(result)
         node.suffixes = (*(each.name for each in chosen), *["value"] * value)
         found |= zip(chosen, result, strict=False)
     return group(*(found[entries[0]] for entries in targets), *([result[-1]] if value else []))
@@ -155,7 +164,7 @@ def block(function: Function) -> Callable[..., Symbol]:
             raise TypeError(f"{body.name}: expected the inputs {slots}, got {len(args)} by position and {list(kwargs)}")
         template = Operation("", scopes.current().hints, after, type=body.name, blocks={"": body})
         result = building.applied(template, [given[slot] for slot in slots], {}, name)
-        assert isinstance(node := result._roots()[0], Operation)
+        node = building.operation_of(result)
         for entry in captures:
             if isinstance(own := entry.node, Variable) and start < own.serial < end:
                 entry = Entry(replace(own, name=f"{node.name}_{own.name}", serial=next_serial(), unnamed=not name))

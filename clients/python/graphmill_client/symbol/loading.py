@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from graphmill_client.mxnet_files.open_sizes import with_sizes_filled
 from graphmill_client.mxnet_files.outputs import output_suffix
 from graphmill_client.symbol import mxnet_rules, scopes
 from graphmill_client.symbol.graph import Block, Declaration, Entry, Graph, Node, Operation, SymbolError, Variable
+from graphmill_client.symbol.roles import parameters_of
 from graphmill_client.symbol.specs import MXNET, spec_of
 from graphmill_client.symbol.symbols import Symbol
 from graphmill_client.symbol.values import dtype_name
@@ -44,7 +46,10 @@ def load(path: str | os.PathLike[str], *weights: str | os.PathLike[str]) -> Symb
     if names <= stored.keys():  # a checkpoint made from an executor's arguments also holds the last batch
         stored.pop("data", None)
     scopes.reserve(node.name for node in graph.nodes)
-    return Symbol._of(_converted(graph, stored, graph.opsets[MXNET]).graph)
+    symbol = Symbol._of(_converted(graph, stored, graph.opsets[MXNET]).graph)
+    if stored and (missing := [name for name in parameters_of(symbol._nodes()) if name not in stored]):
+        warnings.warn(f"the checkpoint lacks {len(missing)} weights of {path}, such as {missing[0]!r}", stacklevel=2)
+    return symbol
 
 
 def _checkpoint(path: Path) -> list[Path]:

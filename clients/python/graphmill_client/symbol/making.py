@@ -87,7 +87,7 @@ def group(*symbols: Symbol | Iterable[Symbol], **named: Symbol) -> Symbol:
     members = [each for given in symbols for each in ([given] if isinstance(given, Graph) else given)]
     for name, symbol in named.items():
         members.append(member := op("identity", symbol, name=name))
-        assert isinstance(node := member._heads[0].node, Operation)
+        node = building.operation_of(member)
         source, position = symbol._heads[0]
         node.labels = (name,)
         if isinstance(source, Operation) and position in source.declared:
@@ -117,7 +117,7 @@ def op(
 
     A keyword is an input if it holds symbols, and otherwise an attribute. A trailing underscore is dropped from it.
     """
-    given = _with_blocks({key.removesuffix("_"): value for key, value in others.items()})
+    given = _with_blocks({key if key.endswith("__") else key.removesuffix("_"): value for key, value in others.items()})
     return Symbol._of(building.build(op_type, inputs, given, name, annotations=attr, outputs=outputs))
 
 
@@ -136,7 +136,7 @@ def model(
     names = () if isinstance(outputs, int) else (outputs,) if isinstance(outputs, str) else tuple(outputs)
     count = outputs if isinstance(outputs, int) else len(names)
     result = op("model", *inputs, *named.values(), model=model, version=version, outputs=count, name=name)
-    assert isinstance(node := result._roots()[0], Operation)
+    node = building.operation_of(result)
     node.slots, node.output_slots, node.suffixes = tuple(named), names, names or node.suffixes
     return result
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphmill_client.symbol.graph import Declaration, Node, Operation, SymbolError, Variable
+from graphmill_client.symbol.graph import Array, Declaration, Node, Operation, SymbolError, Variable
 from graphmill_client.symbol.mxnet_rules import FED_SLOTS
 from graphmill_client.symbol.specs import Spec, slots_of, spec_for
 
@@ -25,10 +25,10 @@ def _merged(one: Variable, other: Variable) -> Variable:
 
     if (one.unnamed or other.unnamed) and one.serial != other.serial:
         raise differ("only because an op was named automatically")
-    values = one.value, other.value
-    if values[0] is not None and values[1] is not None and values[0] is not values[1]:
-        if not np.array_equal(values[0], values[1], equal_nan=values[0].dtype.kind == "f"):
-            raise differ("their values differ")
+    ours, theirs = one.value, other.value
+    are_two = ours is not None and theirs is not None and ours is not theirs
+    if are_two and not _are_equal(np.asarray(ours), np.asarray(theirs)):
+        raise differ("their values differ")
     pairs = list(zip(one.declared, other.declared, strict=True))
     if any(None not in pair and pair[0] != pair[1] for pair in pairs):
         raise differ(f"one is {one.declared} and one is {other.declared}")
@@ -37,10 +37,14 @@ def _merged(one: Variable, other: Variable) -> Variable:
     return replace(
         one if one.has_value or not other.has_value else other,
         role=other.role if one.role == "open" else one.role,
-        declared=Declaration._make(theirs if ours is None else ours for ours, theirs in pairs),
+        declared=Declaration._make(second if first is None else first for first, second in pairs),
         hints=other.hints | one.hints,
         next=one.next or other.next,
     )
+
+
+def _are_equal(one: Array, other: Array) -> bool:
+    return np.array_equal(one, other, equal_nan=one.dtype.kind == "f")
 
 
 def slots_fed(nodes: list[Node], chosen: Callable[[Spec], Iterable[str]]) -> dict[str, str]:

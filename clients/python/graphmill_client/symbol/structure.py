@@ -171,9 +171,9 @@ class Structure(Operators):
             keys = [key for key, slot in spec.slots.items() if slot.annotation] if spec else list(node.attrs)
             attrs = node.attrs | {key: as_attribute(attributes.pop(key), key) for key in keys if key in attributes}
             scopes.checked_hints(attributes)
-            if spec and not node.is_functor:
-                if (spec.present(attrs), spec.count(attrs)) != (spec.present(node.attrs), spec.count(node.attrs)):
-                    raise SymbolError(f"{node.type}: that would change its inputs or outputs, so build it anew")
+            layouts = {(spec.present(each), spec.count(each)) for each in (attrs, node.attrs) if spec}
+            if len(layouts) > 1 and not node.is_functor:
+                raise SymbolError(f"{node.type}: that would change its inputs or outputs, so build it anew")
             node.attrs = attrs
             if name and node.labels:
                 node.labels, node.suffixes = (), output_suffixes(node, len(node.labels))
