@@ -23,7 +23,7 @@ def build() -> Symbol:
 
 
 def decode(client: Client, start: int) -> np.ndarray:
-    return client.run(build().initialize(seed=0, client=client), {"start": np.array([start])})["tokens"]
+    return client.run(build().initialize(seed=1, client=client), {"start": np.array([start])})["tokens"]
 
 
 if __name__ == "__main__":

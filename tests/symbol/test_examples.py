@@ -27,8 +27,8 @@ def client(server):
         yield opened
 
 
-def weights_of(net, client):
-    return net.initialize(seed=0, client=client).weights
+def weights_of(net, client, seed=0):
+    return net.initialize(seed=seed, client=client).weights
 
 
 def random(*shape):
@@ -74,7 +74,7 @@ def test_streaming(client):
 
 
 def test_decoding(client):
-    w, lengths = weights_of(decoding.build(), client), set()
+    w, lengths = weights_of(decoding.build(), client, 1), set()
     for start in range(decoding.VOCABULARY):
         tokens, hidden = [start], np.zeros(decoding.UNITS)
         while tokens[-1] != decoding.END and len(tokens) <= decoding.MOST_TOKENS:

@@ -46,12 +46,12 @@ def test_a_net_is_cut_given_a_new_head_and_served(server, tmp_path):
     np.testing.assert_allclose(found["chances"], odds / odds.sum(1, keepdims=True), atol=1e-6)
 
 
-def test_a_label_is_an_input_only_for_a_gradient(run):
+def test_a_label_is_listed_but_is_no_input(run):
     net = mxnet.SoftmaxOutput(mxnet.var("data", shape=(0, 2)), name="out")
+    assert net.list_inputs() == ["data", "out_label"]
     x, chances = np.log(np.float32([[1, 3], [1, 1]])), np.array([[0.25, 0.75], [0.5, 0.5]])
-    np.testing.assert_allclose(run(net, data=x)[0], chances, rtol=1e-6)
-    [slopes] = run(grad(net, "data"), data=x, out_label=np.float32([0, 1]))
-    np.testing.assert_allclose(slopes, chances - np.eye(2), rtol=1e-6)
+    found = run(group(net, grad(ops.log(net) * np.eye(2, dtype=np.float32), "data")), data=x)
+    np.testing.assert_allclose(found, [chances, np.eye(2) - chances], rtol=1e-6)
 
 
 def test_checkpoints_that_do_not_fit(tmp_path):

@@ -228,20 +228,34 @@ WRITTEN = {
                 {"name": "s", "dtype": "float32", "shape": [3, 2], "kind": "row_sparse", "role": "parameter"},
                 {"name": "s.values", "dtype": "float32", "shape": [1, 2], "data": [5, "Infinity"]},
                 {"name": "s.indices", "data": [1]},
+                {"name": "w", "data": [1.0, 1.0]},
             ],
             "ops": [
                 {"type": "times", "inputs": {"a": "x"}, "attrs": {"b": 3.0}, "outputs": ["h"], "after": ["guard"]},
                 {"type": "assert", "inputs": ["x"], "name": "guard", "attrs": {"message": {"string": "NaN"}}},
-                {"type": "cond", "inputs": ["flip"], "outputs": ["y"], "attrs": {"then_block": {"block": 2}, "else_block": {"block": 3}}},
+                {
+                    "type": "cond",
+                    "inputs": ["flip"],
+                    "outputs": ["y"],
+                    "attrs": {"then_block": {"block": 2}, "else_block": {"block": 3}},
+                },
                 {"type": "batch_norm_training", "inputs": ["x", "w", "w", "w", "w"], "outputs": {"mean": "cell"}},
             ],
         },
-        {"name": "times", "inputs": ["a", "b"], "outputs": ["c"], "ops": [{"type": "mul", "inputs": ["a", "b"], "outputs": ["c"]}]},
-        {"vars": [{"name": "x", "data": [7.0, 8.0]}], "outputs": ["y"], "ops": [{"type": "times", "inputs": ["h", "x"], "outputs": ["y"]}]},
+        {
+            "name": "times",
+            "inputs": ["a", "b"],
+            "outputs": ["c"],
+            "ops": [{"type": "mul", "inputs": ["a", "b"], "outputs": ["c"]}],
+        },
+        {
+            "vars": [{"name": "x", "data": [7.0, 8.0]}],
+            "outputs": ["y"],
+            "ops": [{"type": "times", "inputs": ["h", "x"], "outputs": ["y"]}],
+        },
         {"outputs": ["y"], "ops": [{"type": "onnx.Add", "inputs": ["h", "s"], "outputs": ["y"]}]},
     ],
-}  # fmt: skip
-WRITTEN["blocks"][0]["vars"].append({"name": "w", "data": [1.0, 1.0]})
+}
 
 
 def test_a_written_program_keeps_its_meaning(opened):

@@ -10,6 +10,6 @@ from graphmill_client.symbol.symbols import Symbol
 
 __all__ = [
     "Declaration", "Symbol", "SymbolError", "attr_scope", "block", "cond", "constant", "foreach", "functor", "grad",
-    "group", "if_rows", "initializers", "load", "model", "name_scope", "op", "opset_scope", "parameter", "recurrent", "state",
-    "variable", "while_loop",
+    "group", "if_rows", "initializers", "load", "model", "name_scope", "op", "opset_scope", "parameter",
+    "recurrent", "state", "variable", "while_loop",
 ]  # fmt: skip

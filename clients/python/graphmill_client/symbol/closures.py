@@ -6,6 +6,7 @@ from typing import Any
 
 from graphmill_client.symbol.building import Closure, constant
 from graphmill_client.symbol.graph import Block, Entry, Graph, Node, Operation, Variable, copied, next_serial, walk
+from graphmill_client.symbol.mxnet_rules import label_positions
 from graphmill_client.symbol.symbols import Symbol
 
 
@@ -25,7 +26,7 @@ def closed(graph: Graph, arguments: Mapping[Entry, Variable], is_inside: Callabl
 
     waited = (*graph._effects(), *(other for node in nodes for other in node.after))
     after = tuple(dict.fromkeys(each for each in waited if each not in inside and isinstance(each, Operation)))
-    inner = copied(graph, nodes, instead)
+    inner = copied(graph, nodes, instead, label_positions)
     block = Block(tuple(dict.fromkeys(arguments.values())), tuple(captured.values()), inner)
     return Closure(block, tuple(captured), after)
 

@@ -45,7 +45,7 @@ def _body(op_type: str, function: Function, state: list[Any], others: int) -> Cl
 
 
 def cond(condition: Input, then: Function, otherwise: Function, *inputs: Input, name: str | None = None) -> Symbol:
-    """The outputs of `then(*inputs)` if the condition holds, and else of `otherwise(*inputs)`. Only one of them runs."""
+    """The outputs of `then(*inputs)` if the condition holds, else of `otherwise(*inputs)`. Only one of them runs."""
     return _branching("cond", condition, (then, otherwise), inputs, name)
 
 

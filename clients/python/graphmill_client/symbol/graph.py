@@ -167,8 +167,16 @@ def walk(roots: Iterable[Node], enters: Callable[[Node], bool] | None = None) ->
     return order
 
 
-def copied(graph: Graph, nodes: Iterable[Node], instead: Callable[[Entry], Entry | None]) -> Graph:
-    """With new `nodes`, which come in walking order, and with what `instead` gives in place of an entry."""
+def copied(
+    graph: Graph,
+    nodes: Iterable[Node],
+    instead: Callable[[Entry], Entry | None],
+    dropped: Callable[[Operation], list[int]] = lambda _: [],
+) -> Graph:
+    """With new `nodes`, which come in walking order, and with what `instead` gives in place of an entry.
+
+    `dropped` gives the positions of the inputs that an op is to lose.
+    """
     twins: dict[Node, Node] = {}
 
     def moved(entry: Entry) -> Entry:
@@ -179,8 +187,9 @@ def copied(graph: Graph, nodes: Iterable[Node], instead: Callable[[Entry], Entry
 
     for node in nodes:
         if isinstance(node, Operation):
-            inputs, captures = tuple(each and moved(each) for each in node.inputs), tuple(map(moved, node.captures))
-            after = among_twins(node.after)
+            lost = dropped(node)
+            inputs = tuple(moved(each) if each and at not in lost else None for at, each in enumerate(node.inputs))
+            captures, after = tuple(map(moved, node.captures)), among_twins(node.after)
             twins[node] = replace(node, inputs=inputs, captures=captures, after=after, serial=next_serial())
         elif instead(Entry(node)) is None:
             twins[node] = replace(node, after=among_twins(node.after))

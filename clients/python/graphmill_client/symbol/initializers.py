@@ -1,5 +1,6 @@
 """First values for parameters. Each depends only on the seed and on its parameter's name, shape and dtype."""
 
+import functools
 import hashlib
 import json
 import math
@@ -73,7 +74,7 @@ def drawn(initializer: str, name: str, shape: Shape, seed: int) -> Array:
     digest = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8])
     try:
         kind, settings = json.loads(initializer) if initializer.startswith("[") else (initializer, {})
-        return _DRAWS[kind.lower()](np.random.default_rng([seed, digest]), shape, **settings)
+        return _DRAWS[kind.lower().removesuffix("s")](np.random.default_rng([seed, digest]), shape, **settings)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise SymbolError(f"parameter {name!r}: cannot use the initializer {initializer}: {error}") from error
 
@@ -84,7 +85,7 @@ def _xavier(
     outputs, inputs, *kernel = shape if len(shape) > 1 else (math.prod(shape),) * 2
     fan = {"in": inputs, "out": outputs, "avg": (inputs + outputs) / 2}[factor_type] * math.prod(kernel)
     scale = math.sqrt(magnitude / (fan or 1))
-    return _DRAWS[{"uniform": "uniform", "gaussian": "normal"}[rnd_type]](random, shape, scale)
+    return {"uniform": _uniform, "gaussian": _normal}[rnd_type](random, shape, scale)
 
 
 def _orthogonal(random: np.random.Generator, shape: Shape, scale: float = 1.414, rand_type: str = "") -> Array:
@@ -93,12 +94,24 @@ def _orthogonal(random: np.random.Generator, shape: Shape, scale: float = 1.414,
     return np.reshape(scale * left @ right, shape)
 
 
+def _constant(_: np.random.Generator, shape: Shape, value: float) -> Array:
+    return np.full(shape, value)
+
+
+def _uniform(random: np.random.Generator, shape: Shape, scale: float = 0.07) -> Array:
+    return random.uniform(-scale, scale, shape)
+
+
+def _normal(random: np.random.Generator, shape: Shape, sigma: float = 0.01) -> Array:
+    return random.normal(0, sigma, shape)
+
+
 _DRAWS: dict[str, Callable[..., Array]] = {
-    **dict.fromkeys(("zero", "zeros"), lambda _, shape: np.zeros(shape)),
-    **dict.fromkeys(("one", "ones"), lambda _, shape: np.ones(shape)),
-    "constant": lambda _, shape, value: np.full(shape, value),
-    "uniform": lambda random, shape, scale=0.07: random.uniform(-scale, scale, shape),
-    "normal": lambda random, shape, sigma=0.01: random.normal(0, sigma, shape),
+    "zero": functools.partial(_constant, value=0),
+    "one": functools.partial(_constant, value=1),
+    "constant": _constant,
+    "uniform": _uniform,
+    "normal": _normal,
     "xavier": _xavier,
     "orthogonal": _orthogonal,
 }

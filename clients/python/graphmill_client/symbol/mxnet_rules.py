@@ -8,8 +8,8 @@ import numpy as np
 from graphmill_client import mxnet_files
 from graphmill_client.mxnet_files.outputs import output_suffix
 from graphmill_client.mxnet_files.symbols import ANNOTATIONS
-from graphmill_client.symbol.graph import Node, Shape
-from graphmill_client.symbol.specs import MXNET
+from graphmill_client.symbol.graph import Node, Operation, Shape
+from graphmill_client.symbol.specs import MXNET, slots_of, spec_for
 
 CLASSIC, NUMPY = 1, 2
 LABEL = "label"
@@ -20,6 +20,13 @@ FIRST_VALUES = {"moving_mean": '["zero", {}]', "moving_var": '["one", {}]'}
 
 def is_classic(node: Node) -> bool:
     return node.dialect == MXNET and node.opset in (None, CLASSIC)
+
+
+def label_positions(node: Operation) -> list[int]:
+    """The inputs of a loss head that its predictions do not need."""
+    spec = spec_for(node) if node.dialect == MXNET else None
+    is_unread = spec and LABEL in spec.parameters and spec.slots[LABEL].default
+    return [at for at, slot in enumerate(slots_of(node)) if slot == LABEL] if is_unread else []
 
 
 def as_text(value: Any) -> str:

@@ -80,7 +80,7 @@ def _slots(written: Any) -> tuple[tuple[str, ...], list[str]]:
 
 
 def _declared(var: Json) -> Declaration:
-    kind = var.get("kind") or ("ragged" if var.get("levels") else "tensor")
+    kind: Any = var.get("kind") or ("ragged" if var.get("levels") else "tensor")
     shape = None if var.get("shape") is None else checked_shape(var["shape"])
     return Declaration(var.get("dtype"), shape, kind, var.get("levels") or int(kind == "ragged"))
 

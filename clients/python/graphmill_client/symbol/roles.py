@@ -50,7 +50,8 @@ def _are_equal(one: Array, other: Array) -> bool:
 def slots_fed(nodes: list[Node], chosen: Callable[[Spec], Iterable[str]]) -> dict[str, str]:
     """For each variable that feeds one of the `chosen` slots of an op, in a block too: that slot."""
     found: dict[str, str] = {}
-    pending = [(nodes, {node: node.name for node in nodes if isinstance(node, Variable) and node.is_named})]
+    names: dict[Node, str] = {node: node.name for node in nodes if isinstance(node, Variable) and node.is_named}
+    pending = [(nodes, names)]
     while pending:
         nodes, names = pending.pop()
         for node in nodes:
@@ -68,8 +69,9 @@ def _blocks_of(node: Operation, names: dict[Node, str]) -> Iterator[tuple[list[N
     captures = iter(node.captures)
     for block in node.blocks.values():
         pairs = [(inner, next(captures)) for inner in block.captured]
-        if inside := {inner: names[outer.node] for inner, outer in pairs if outer.node in names}:
-            yield block.graph._nodes(), dict[Node, str](inside)
+        inside: dict[Node, str] = {inner: names[outer.node] for inner, outer in pairs if outer.node in names}
+        if inside:
+            yield block.graph._nodes(), inside
 
 
 def auxiliary_names(nodes: list[Node]) -> set[str]:

@@ -105,8 +105,8 @@ class Structure(Operators):
 
         A mapping may give the names. For a functor, they are the slots of its op.
         """
-        if len(args) == 1 and isinstance(args[0], Mapping):
-            args, kwargs = (), {**args[0], **kwargs}
+        if len(args) == 1 and isinstance(named := args[0], Mapping):
+            args, kwargs = (), {**named, **kwargs}
         if isinstance(node := self._only_node(), Operation) and node.is_functor:
             return self._of(applied(node, args, kwargs, name))
         if args and kwargs:
@@ -131,7 +131,7 @@ class Structure(Operators):
         return result
 
     def compose(self, /, *args: Any, name: str | None = None, **kwargs: Any) -> None:
-        """As calling it does, but the result takes this symbol's place. Symbols already built on it stay as they are."""
+        """As calling it does, but the result takes this symbol's place. What was built on it stays as it is."""
         result = self(*args, name=name, **kwargs)
         self._heads, self._kept = result._heads, result._kept
 

@@ -19,7 +19,7 @@ from graphmill_client.symbol.graph import (
     copied,
 )
 from graphmill_client.symbol.roles import parameters_of, slots_fed, variables_of
-from graphmill_client.symbol.specs import MXNET, slots_of, spec_for
+from graphmill_client.symbol.specs import MXNET
 from graphmill_client.symbol.values import dtype_name, written_attribute, written_data
 
 type Json = dict[str, Any]
@@ -54,22 +54,10 @@ def write(graph: Graph, *, to_infer: bool = False) -> Written:
     return Written({"inputs": inputs, "outputs": outputs, **opsets, "blocks": writer.blocks}, weights)
 
 
-def _label_positions(node: Node) -> list[int]:
-    if node.dialect != MXNET or not isinstance(node, Operation) or not (spec := spec_for(node)):
-        return []
-    is_optional = mxnet_rules.LABEL in spec.parameters and spec.slots[mxnet_rules.LABEL].default
-    return [at for at, slot in enumerate(slots_of(node)) if slot == mxnet_rules.LABEL] if is_optional else []
-
-
 def _without_labels(graph: Graph) -> Graph:
-    """A loss head reads its label only for its gradient, and so only in the block of a `grad`."""
-    if not any(map(_label_positions, nodes := graph._nodes())):
-        return graph
-    twin = copied(graph, nodes, lambda _: None)
-    for node in twin._nodes():
-        if isinstance(node, Operation) and (unread := _label_positions(node)):
-            node.inputs = tuple(None if at in unread else entry for at, entry in enumerate(node.inputs))
-    return twin
+    nodes = graph._nodes()
+    has_labels = any(isinstance(node, Operation) and mxnet_rules.label_positions(node) for node in nodes)
+    return copied(graph, nodes, lambda _: None, mxnet_rules.label_positions) if has_labels else graph
 
 
 def _closing_over_inputs(node: Operation) -> Block | None:
@@ -97,7 +85,7 @@ def _declarations(
     """The variable's, and those of its parts. With no `weights`, values go into the program."""
     if role == "state" and not following:
         raise SymbolError(f"state {name!r} has no next value: call `set_next` on it")
-    whole = _declaration(name, variable.declared) | ({"hints": dict(variable.hints)} if variable.hints else {})
+    whole: Json = _declaration(name, variable.declared) | ({"hints": dict(variable.hints)} if variable.hints else {})
     whole |= {"next": following} if following else {"role": role} if role == "parameter" else {}
     if role == "input":
         whole.setdefault("dtype", "float32")
