@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from graphmill.ops.registry import ENTRY_POINTS, describe_ops, find_op
+from  import ENTRY_POINTS
+from graphmill.ops.registry import describe_ops, find_op
 from graphmill_client.symbol.functions import python_name, signature_of
 from graphmill_client.symbol.specs import TABLES, Slot, Spec, dialect_of
 
