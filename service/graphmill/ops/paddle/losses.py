@@ -1,0 +1,129 @@
+"""Losses and metrics, which models that were saved from a training program may still hold."""
+
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from graphmill.ops.checks import valid_axis, valid_index
+from graphmill.ops.core import losses
+from graphmill.ops.core.activations import softplus
+from graphmill.ops.core.losses import Reduction
+from graphmill.ops.paddle.twins import PADDLE_2_5, twins
+
+
+def _entropy(logs: Tensor, label: Tensor, is_soft: bool, ignored: int, axis: int) -> Tensor:
+    if is_soft:
+        return -(label * logs).sum(axis, keepdim=True)
+    label = label if label.ndim == logs.ndim else label.unsqueeze(axis)
+    index = valid_index(torch.where(label == ignored, 0, label), logs.shape[axis], from_end=False)
+    return torch.where(label == ignored, 0, -logs.gather(axis, index))
+
+
+@twins("cross_entropy_with_softmax", "softmax_with_cross_entropy", "Logits Label", "Softmax Loss")
+def softmax_cross_entropy(
+    x: Tensor,
+    label: Tensor,
+    *,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    numeric_stable_mode: bool = True,
+    ignore_index: int = -100,
+    axis: int = -1,
+) -> tuple[Tensor, Tensor]:
+    axis = valid_axis(axis, x.ndim)
+    logs = x.log_softmax(axis) if use_softmax else x.log().clamp(min=-1e20)
+    return logs.exp() if use_softmax else x, _entropy(logs, label, soft_label, ignore_index, axis)
+
+
+@twins("", "cross_entropy cross_entropy2", "X Label", "Y")
+def cross_entropy(x: Tensor, label: Tensor, *, soft_label: bool = False, ignore_index: int = -100) -> Tensor:
+    loss = softmax_cross_entropy(x, label, soft_label=soft_label, use_softmax=False, ignore_index=ignore_index)[1]
+    return loss if label.ndim == x.ndim else loss.squeeze(-1)
+
+
+@twins("sigmoid_cross_entropy_with_logits", "sigmoid_cross_entropy_with_logits", "X Label pos_weight")
+def sigmoid_cross_entropy(
+    x: Tensor, label: Tensor, pos_weight: Tensor | None = None, *, normalize: bool = False, ignore_index: int = -100
+) -> Tensor:
+    counts = label.long() != ignore_index
+    loss = F.binary_cross_entropy_with_logits(x, label, pos_weight=pos_weight, reduction="none")
+    loss = torch.where(counts, loss, 0)
+    return loss / counts.sum().clamp(min=1) if normalize else loss
+
+
+@twins("bce_loss", "bce_loss", "X Label")
+def binary_cross_entropy(x: Tensor, label: Tensor) -> Tensor:
+    return (label - 1) * (-x).log1p().clamp(min=-100) - label * x.log().clamp(min=-100)
+
+
+@twins("log_loss", "log_loss", "Predicted Labels", "Loss")
+def log_loss(x: Tensor, label: Tensor, *, epsilon: float) -> Tensor:
+    return (label - 1) * (1 - x + epsilon).log() - label * (x + epsilon).log()
+
+
+@twins("nll_loss", "nll_loss", "X Label Weight", scalars_since=PADDLE_2_5)
+def nll_loss(
+    x: Tensor, label: Tensor, weight: Tensor | None = None, *, ignore_index: int = -100, reduction: Reduction = "mean"
+) -> Tensor:
+    return losses.nll_loss(x, label, weight, ignore_index=ignore_index, reduction=reduction)
+
+
+@twins("kldiv_loss", "kldiv_loss", "X Target", "Loss", scalars_since=PADDLE_2_5)
+def divergence(
+    x: Tensor,
+    target: Tensor,
+    *,
+    reduction: Literal["none", "sum", "mean", "batchmean"] = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    loss = target.exp() * (target - x) if log_target else torch.where(target > 0, target * (target.log() - x), 0)
+    if reduction == "none":
+        return loss
+    return loss.sum() / {"sum": 1, "mean": x.numel(), "batchmean": x.shape[0]}[reduction]
+
+
+@twins("huber_loss", "huber_loss", "X Y", "Out Residual")
+def huber_loss(x: Tensor, label: Tensor, *, delta: float) -> tuple[Tensor, Tensor]:
+    return F.huber_loss(x, label, "none", delta), label - x
+
+
+@twins("", "smooth_l1_loss", "X Y InsideWeight OutsideWeight")
+def smooth_l1(x: Tensor, y: Tensor, inside: Tensor | None, outside: Tensor | None, *, sigma: float = 1.0) -> Tensor:
+    gap = (x - y if inside is None else (x - y) * inside).abs()
+    loss = torch.where(gap < sigma**-2, (gap * sigma).square() / 2, gap - sigma**-2 / 2)
+    return (loss if outside is None else loss * outside).flatten(1).sum(1, keepdim=True)
+
+
+@twins("hinge_loss", "hinge_loss", "Logits Labels", "Loss")
+def hinge_loss(x: Tensor, label: Tensor) -> Tensor:
+    return (1 - x * (2 * label - 1)).relu()
+
+
+@twins("", "rank_loss", "Label Left Right")
+def rank_loss(label: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    return softplus(left - right) - label * (left - right)
+
+
+@twins("", "margin_rank_loss", "Label X1 X2")
+def margin_rank_loss(label: Tensor, left: Tensor, right: Tensor, *, margin: float = 0.0) -> Tensor:
+    return (margin - label * (left - right)).relu()
+
+
+@twins("", "squared_l2_distance", "X Y")
+def squared_distance(x: Tensor, y: Tensor) -> Tensor:
+    return (x - y).square().flatten(1).sum(1, keepdim=True)
+
+
+@twins("label_smooth", "label_smooth", "X PriorDist")
+def label_smooth(label: Tensor, prior: Tensor | None = None, *, epsilon: float = 0.0) -> Tensor:
+    return label * (1 - epsilon) + (epsilon / label.shape[-1] if prior is None else epsilon * prior.flatten())
+
+
+@twins("accuracy", "accuracy", "Out Indices Label", "Accuracy Correct Total", scalars_since=PADDLE_2_5)
+def accuracy(_scores: Tensor, indices: Tensor, label: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The share of rows whose label is among their indices."""
+    correct = (indices == label.reshape(-1, 1)).any(1).sum(dtype=torch.int32)
+    total = correct.new_full((), indices.shape[0])
+    return correct / total.clamp(min=1), correct, total
