@@ -15,12 +15,12 @@ def shaken(net):
     return net
 """
 CLASSIFIER = """
-from paddle.vision.models import mobilenetv2, mobilenetv3, resnet, shufflenetv2
+from paddle.vision.models import mobilenetv2, mobilenetv3, resnet
 shaken(nn.Sequential(
     nn.Conv2D(3, 8, 3, 2, 1), nn.BatchNorm2D(8), nn.ReLU(), nn.MaxPool2D(3, 2, 1),
     resnet.BottleneckBlock(8, 2), mobilenetv2.InvertedResidual(8, 8, 1, 2),
     mobilenetv3.InvertedResidual(8, 8, 8, 3, 1, True, nn.Hardswish, nn.BatchNorm2D),
-    shufflenetv2.InvertedResidual(8, 8, 1), nn.AdaptiveAvgPool2D(1), nn.Flatten(), nn.Dropout(), nn.Linear(8, 5),
+    nn.ChannelShuffle(2), nn.AdaptiveAvgPool2D(1), nn.Flatten(), nn.Dropout(), nn.Linear(8, 5),
 ))
 """
 SEGMENTER = """
@@ -32,7 +32,8 @@ class Net(nn.Layer):
     def forward(self, x):
         y = self.down(x)
         pooled = F.interpolate(F.adaptive_avg_pool2d(y, 3), paddle.shape(y)[2:], mode="bilinear", align_corners=True)
-        scores = F.interpolate(self.up(paddle.concat([y, self.wide(y), pooled], 1)), paddle.shape(x)[2:], mode="bilinear")
+        joined = self.up(paddle.concat([y, self.wide(y), pooled], 1))
+        scores = F.interpolate(joined, paddle.shape(x)[2:], mode="bilinear")
         return F.softmax(scores, 1), paddle.argmax(scores, 1, dtype="int32")
 Net()
 """
@@ -76,15 +77,11 @@ net = qat.quantize(nn.Sequential(nn.Conv2D(3, 4, 3), nn.ReLU(), nn.Flatten(), nn
 net(paddle.randn([4, 3, 4, 4]))
 qat.convert(net)
 """
-FROZEN = """
-from paddle.fluid.contrib.slim.quantization import QuantizationTransformPass
+CALIBRATED = """
+from paddle.fluid.contrib.quantize import QuantizeTranspiler
 y = L.fc(L.pool2d(L.conv2d(x, 4, 3, act="relu"), 2, "avg"), 3)
-main = fluid.default_main_program()
-graph = fluid.framework.IrGraph(fluid.core.Graph(main.desc), for_test=True)
-QuantizationTransformPass(fluid.global_scope(), fluid.CPUPlace(), weight_quantize_type="channel_wise_abs_max").apply(graph)
-quantized = graph.to_program()
-main.desc, main.blocks = quantized.desc, quantized.blocks
-main.global_block().var(y.name)
+QuantizeTranspiler().training_transpile()
+y
 """
 
 CLASSIFIERS = rows(SHAKEN + CLASSIFIER, (-2, 3, -16, -20), exported=True)
@@ -93,8 +90,8 @@ CASES = [
     *rows(SEGMENTER, (-2, 3, -9, -12), exported=True),
     *rows(TRANSLATOR, Open(np.array([[3, 5, 1, 0], [8, 2, 2, 4], [1, 7, 0, 0]]), (0, 1)), exported=True),
     *rows(WINDOWED, (-2, 3, 8, 8), exported=True),
-    *rows(QUANTIZED, (-2, 3, 4, 4), exported=True),
-    *rows(FROZEN, (-2, 3, 5, 5), on="1"),
+    *rows(QUANTIZED, (-2, 3, 4, 4), on="2", exported=True),
+    *rows(CALIBRATED, (-2, 3, 5, 5), on="1"),
 ]
 
 

@@ -51,7 +51,7 @@ class Open:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Row:
-    """An input is an array, a `Lod`, an `Open`, or a shape of seeded noise whose negative sizes are declared unknown."""
+    """An input is an array, a `Lod`, an `Open`, or a shape of noise whose negative sizes are declared unknown."""
 
     code: str
     inputs: tuple

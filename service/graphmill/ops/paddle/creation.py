@@ -70,7 +70,7 @@ def fill_constant(
     return filled(shape or [], _written(value, str_value), dtype, device)
 
 
-@twins("full_int_array", "full_int_array", "")
+@twins("full_int_array", "full_int_array", "", "out")
 def full_int_array(*, value: list[int], dtype: torch.dtype = torch.int64) -> Tensor:
     return torch.tensor(value, dtype=dtype)
 

@@ -95,7 +95,9 @@ def elementwise_activation(
 
 
 @twins("skip_layernorm", "skip_layernorm", "X Y Scale Bias")
-def skip_layer_norm(x: Tensor, y: Tensor, scale: Tensor, bias: Tensor, *, epsilon: Epsilon, begin_norm_axis: int) -> Tensor:
+def skip_layer_norm(
+    x: Tensor, y: Tensor, scale: Tensor, bias: Tensor, *, epsilon: Epsilon, begin_norm_axis: int
+) -> Tensor:
     """Over the last axis, as its kernel is whatever `begin_norm_axis` says."""
     return layer_norm(x + y, scale, bias, epsilon=epsilon, begin_norm_axis=-1)
 
@@ -119,7 +121,9 @@ def fc_add_layer_norm(
 
 
 @twins("fused_embedding_eltwise_layernorm", "fused_embedding_eltwise_layernorm", "Ids Embs Bias Scale")
-def embeddings_layer_norm(ids: Tensors, tables: Tensors, bias: Tensor, scale: Tensor, *, epsilon: Epsilon = 1e-5) -> Tensor:
+def embeddings_layer_norm(
+    ids: Tensors, tables: Tensors, bias: Tensor, scale: Tensor, *, epsilon: Epsilon = 1e-5
+) -> Tensor:
     rows = [embedding(each.reshape(each.shape[:2]), table) for each, table in zip(ids, tables, strict=True)]
     return layer_norm(functools.reduce(torch.add, rows), scale, bias, epsilon=epsilon, begin_norm_axis=-1)
 

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect
 from graphmill.ops.core import padding, warping
+from graphmill.ops.core.layout import depth_to_space, space_to_depth
 from graphmill.ops.core.windows import Count, Margin, pad_spatial
-from graphmill.ops.onnx.shapes import depth_to_space, space_to_depth
 from graphmill.ops.paddle.operands import Layout, channels_first, in_layout, one_value
 from graphmill.ops.paddle.twins import twins
 
@@ -57,19 +57,19 @@ def pad_like(like: Tensor, x: Tensor, *, pad_value: float = 0.0) -> Tensor:
 
 @twins("pixel_shuffle", "pixel_shuffle")
 def pixel_shuffle(x: Tensor, *, upscale_factor: Count = 1, data_format: Layout = "NCHW") -> Tensor:
-    return in_layout(depth_to_space(channels_first(x, data_format), blocksize=upscale_factor, mode="CRD"), data_format)
+    return in_layout(depth_to_space(channels_first(x, data_format), size=upscale_factor), data_format)
 
 
 @twins("pixel_unshuffle", "pixel_unshuffle")
 def pixel_unshuffle(x: Tensor, *, downscale_factor: Count = 1, data_format: Layout = "NCHW") -> Tensor:
-    y = space_to_depth(channels_first(x, data_format), blocksize=downscale_factor, mode="CRD")
+    y = space_to_depth(channels_first(x, data_format), size=downscale_factor)
     return in_layout(y, data_format)
 
 
 @twins("", "space_to_depth")
 def reorganize(x: Tensor, *, blocksize: Count = 2) -> Tensor:
     """Darknet's layer: it moves channels into space, and then reads the result in the smaller shape."""
-    spread = depth_to_space(x, blocksize=blocksize)
+    spread = depth_to_space(x, size=blocksize, order="blocks_first")
     return spread.reshape(x.shape[0], x.shape[1] * blocksize**2, x.shape[2] // blocksize, x.shape[3] // blocksize)
 
 
@@ -95,7 +95,9 @@ def unfold(
     x: Tensor, *, kernel_sizes: list[Count], strides: list[Count], paddings: list[Margin], dilations: list[Count]
 ) -> Tensor:
     """The paddings are top, left, bottom, right."""
-    return F.unfold(pad_spatial(x, paddings[:2], paddings[2:]), tuple(kernel_sizes), tuple(dilations), 0, tuple(strides))
+    return F.unfold(
+        pad_spatial(x, paddings[:2], paddings[2:]), tuple(kernel_sizes), tuple(dilations), 0, tuple(strides)
+    )
 
 
 @twins("fold", "fold", "X", "Y")
@@ -134,5 +136,7 @@ def similarity_focus(x: Tensor, *, axis: Literal[1, 2, 3], indexes: list[Margin]
     for _ in range(min(rows, columns)):
         best = slices.argmax(2, keepdim=True)
         marked = marked | (places == best)
-        slices = slices.masked_fill((places // columns == best // columns) | (places % columns == best % columns), -torch.inf)
+        slices = slices.masked_fill(
+            (places // columns == best // columns) | (places % columns == best % columns), -torch.inf
+        )
     return marked.any(1).reshape(-1, rows, columns).unsqueeze(axis).expand_as(x).to(x.dtype)

@@ -10,7 +10,7 @@ from graphmill.ops.checks import valid_axis, valid_index
 from graphmill.ops.core import losses
 from graphmill.ops.core.activations import softplus
 from graphmill.ops.core.losses import Reduction
-from graphmill.ops.paddle.twins import PADDLE_2_5, twins
+from graphmill.ops.paddle.twins import PADDLE_2_5, PADDLE_3, twins
 
 
 def _entropy(logs: Tensor, label: Tensor, is_soft: bool, ignored: int, axis: int) -> Tensor:
@@ -43,14 +43,23 @@ def cross_entropy(x: Tensor, label: Tensor, *, soft_label: bool = False, ignore_
     return loss if label.ndim == x.ndim else loss.squeeze(-1)
 
 
-@twins("sigmoid_cross_entropy_with_logits", "sigmoid_cross_entropy_with_logits", "X Label pos_weight")
-def sigmoid_cross_entropy(
-    x: Tensor, label: Tensor, pos_weight: Tensor | None = None, *, normalize: bool = False, ignore_index: int = -100
-) -> Tensor:
-    counts = label.long() != ignore_index
-    loss = F.binary_cross_entropy_with_logits(x, label, pos_weight=pos_weight, reduction="none")
-    loss = torch.where(counts, loss, 0)
-    return loss / counts.sum().clamp(min=1) if normalize else loss
+def _sigmoid_entropy_op(pir_name: str, since: int, weighs_margin: bool) -> None:
+    @twins(pir_name, "sigmoid_cross_entropy_with_logits", "X Label pos_weight", since=since)
+    def sigmoid_cross_entropy(
+        x: Tensor, label: Tensor, pos_weight: Tensor | None = None, *, normalize: bool = False, ignore_index: int = -100
+    ) -> Tensor:
+        """`pos_weight` scales log(1 + exp(-x)), or before Paddle 3 log(1 + exp(-|x|))."""
+        weighed = softplus(-x if weighs_margin else -x.abs())
+        loss = (
+            (x if weighs_margin else x.relu()) - x * label + (weighed if pos_weight is None else weighed * pos_weight)
+        )
+        counts = label.long() != ignore_index
+        loss = torch.where(counts, loss, 0)
+        return loss / counts.sum().clamp(min=1) if normalize else loss
+
+
+_sigmoid_entropy_op("", 0, weighs_margin=False)
+_sigmoid_entropy_op("sigmoid_cross_entropy_with_logits", PADDLE_3, weighs_margin=True)
 
 
 @twins("bce_loss", "bce_loss", "X Label")

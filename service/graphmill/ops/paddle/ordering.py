@@ -6,12 +6,13 @@ from torch import Tensor
 from graphmill.ops.checks import expect, expect_values
 from graphmill.ops.core import ordering
 from graphmill.ops.paddle.operands import axis_of
-from graphmill.ops.paddle.twins import PADDLE_2_5, twins
+from graphmill.ops.paddle.twins import PADDLE_2, PADDLE_2_5, twins
 from graphmill.ops.widening import Kernel, cast
 
 
 def _position_op(pir_name: str, older: str, kernel: Kernel) -> None:
-    @twins(pir_name, older, "X axis", scalars_since=PADDLE_2_5)
+    @twins("", older, "X axis")
+    @twins(pir_name, older, "X axis", since=PADDLE_2, scalars_since=PADDLE_2_5)
     def position(
         x: Tensor, axis: int = 0, *, keepdims: bool = False, flatten: bool = False, dtype: torch.dtype | None = None
     ) -> Tensor:

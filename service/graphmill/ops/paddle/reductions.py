@@ -9,7 +9,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 from graphmill.ops.core import reductions
 from graphmill.ops.paddle.operands import axis_of
-from graphmill.ops.paddle.twins import PADDLE_2_5, twins
+from graphmill.ops.paddle.twins import PADDLE_2_5, PADDLE_2_6, twins
 from graphmill.ops.widening import Kernel, cast
 
 
@@ -18,7 +18,7 @@ def axes_of(x: Tensor, axis: list[int] | None, everything: bool = False) -> list
     return None if everything or not axis or x.ndim == 0 else axis
 
 
-def _reduction(pir_names: str, older: str, kernel: Kernel) -> None:
+def _reduction(pir_names: str, older: str, kernel: Kernel, since: int = 0, int32_as: torch.dtype = torch.int32) -> None:
     @twins(
         pir_names,
         older,
@@ -26,7 +26,8 @@ def _reduction(pir_names: str, older: str, kernel: Kernel) -> None:
         renamed="keepdim=keep_dim dtype=out_dtype",
         defaults={"axis": [0]},
         idle="in_dtype",
-        scalars_since=PADDLE_2_5,
+        since=since,
+        scalars_since=0 if since else PADDLE_2_5,
     )
     def reduce(
         x: Tensor,
@@ -36,7 +37,8 @@ def _reduction(pir_names: str, older: str, kernel: Kernel) -> None:
         reduce_all: bool = False,
         dtype: torch.dtype | None = None,
     ) -> Tensor:
-        return kernel(cast(x, dtype or x.dtype), axes_of(x, axis, reduce_all), keep_dims=keepdim)
+        dtype = dtype or (int32_as if x.dtype == torch.int32 else x.dtype)
+        return kernel(cast(x, dtype), axes_of(x, axis, reduce_all), keep_dims=keepdim)
 
 
 def _sum(x: Tensor, axes: list[int] | None, *, keep_dims: bool) -> Tensor:
@@ -44,6 +46,7 @@ def _sum(x: Tensor, axes: list[int] | None, *, keep_dims: bool) -> Tensor:
 
 
 _reduction("", "reduce_sum", _sum)
+_reduction("", "reduce_sum", _sum, PADDLE_2_6, int32_as=torch.int64)
 _reduction("mean", "reduce_mean", reductions.reduce_mean)
 _reduction("prod", "reduce_prod", reductions.reduce_prod)
 _reduction("max amax", "reduce_max reduce_amax", reductions.reduce_max)

@@ -114,7 +114,7 @@ def multinomial(x: Tensor, num_samples: int = 1, *, replacement: bool = False) -
 def sampling_id(x: Tensor, *, min: float = 0.0, max: float = 1.0, seed: int = 0, device: Device) -> Tensor:
     """For each row, the first position at which the running sum passes a random number."""
     drawn = uniform([x.shape[0], 1], min, max, seed=seed, device=device)
-    return (x.cumsum(1) <= drawn).sum(1).clamp(max=x.shape[1] - 1).to(x.dtype)
+    return (x.cumsum(1) <= drawn).sum(1).clamp(max=x.shape[1] - 1)
 
 
 @twins("gumbel_softmax", "gumbel_softmax", random=True)

@@ -14,7 +14,7 @@ from graphmill.ops.schema import OutputCount, Tensors
 from graphmill.ops.values import Value
 
 
-@twins("assign share_data depend", "assign share_data", moves=("x",))
+@twins("assign share_data depend", moves=("x",))
 def assign(x: Value, _after: Value = None) -> Value:
     return x
 
@@ -58,11 +58,6 @@ def reshape(x: Tensor, shape: list[int]) -> Tensor:
     if is_literal and math.prod(size or old for size, old in zip(shape, [*x.shape, *[0] * len(shape)], strict=False)):
         return x.reshape(shape)
     return onnx_reshape(x, shape, allowzero=is_literal and len(shape) > x.ndim and 0 in shape[x.ndim :])
-
-
-@twins("view_shape", moves=("x",))
-def view_shape(x: Tensor, *, dims: list[int]) -> Tensor:
-    return x.reshape(dims)
 
 
 @twins("flatten", "flatten_contiguous_range", moves=("x",))
@@ -133,8 +128,8 @@ def unstack(x: Tensor, *, axis: int = 0, num: int = 0) -> list[Tensor]:
     return list(x.unbind(valid_axis(axis, x.ndim)))
 
 
-@twins("", "unstack", "X", "Y", idle="num", scalars_since=PADDLE_2_5, moves=("x",))
-@twins("", "unbind", scalars_since=PADDLE_2_5, moves=("x",))
+@twins("", "unstack", "X", "Y", idle="num", moves=("x",))
+@twins("", "unbind", moves=("x",))
 def unstack_to_variables(x: Tensor, *, axis: int = 0, count: OutputCount) -> tuple[Tensor, ...]:
     expect(x.shape[valid_axis(axis, x.ndim)] >= count, f"{count} slices on axis {axis}", x.shape, x)
     return x.unbind(axis)

@@ -27,7 +27,9 @@ def fft_of_real(x: Tensor, *, axes: list[int], normalization: Scaling, forward: 
 
 
 @twins("fft_c2r", "fft_c2r")
-def fft_to_real(x: Tensor, *, axes: list[int], normalization: Scaling, forward: bool, last_dim_size: Margin = 0) -> Tensor:
+def fft_to_real(
+    x: Tensor, *, axes: list[int], normalization: Scaling, forward: bool, last_dim_size: Margin = 0
+) -> Tensor:
     sizes = [*(x.shape[axis] for axis in axes[:-1]), last_dim_size or 2 * (x.shape[axes[-1]] - 1)]
     signal: Tensor = (torch.fft.hfftn if forward else torch.fft.irfftn)(x, sizes, axes, normalization)
     return signal
@@ -47,7 +49,9 @@ def overlap_add(x: Tensor, *, hop_length: Count, axis: Literal[0, -1] = -1) -> T
     frames = x if axis == 0 else x.movedim((-1, -2), (0, 1))
     starts, offsets = (torch.arange(size, device=x.device) for size in frames.shape[:2])
     signal = x.new_zeros((frames.shape[0] - 1) * hop_length + frames.shape[1], *frames.shape[2:])
-    return signal.index_add(0, (starts[:, None] * hop_length + offsets).flatten(), frames.flatten(0, 1)).movedim(0, axis)
+    return signal.index_add(0, (starts[:, None] * hop_length + offsets).flatten(), frames.flatten(0, 1)).movedim(
+        0, axis
+    )
 
 
 @twins("stft", "stft", "X Window")

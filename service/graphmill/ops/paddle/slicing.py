@@ -68,11 +68,11 @@ def older_strided_slice(
     axes: list[int],
     decrease_axis: list[int] | None = None,
 ) -> Tensor:
-    """Going backwards, an end of -1 lies before the first element."""
     return _sliced(x, axes, starts, _older_ends(ends, strides), strides, decrease_axis)
 
 
 def _older_ends(ends: list[int], steps: list[int]) -> list[int]:
+    """Going backwards, an end of -1 lies before the first element."""
     return [_BEFORE_THE_FIRST if step < 0 and end == -1 else end for end, step in zip(ends, steps, strict=True)]
 
 
@@ -153,7 +153,8 @@ def older_set_value(
     if given is None:
         listed = values or bool_values or int32_values or int64_values or fp16_values or fp32_values or fp64_values
         given = torch.tensor(listed or [], dtype=x.dtype).reshape(shape or []).to(x.device)
-    bounds = starts or [], ends or [], steps or [1] * len(axes)
+    steps = steps or [1] * len(axes)
+    bounds = starts or [], _older_ends(ends or [], steps), steps
     return set_tensor(x, given, *bounds, axes=axes, decrease_axes=decrease_axes, none_axes=none_axes)
 
 

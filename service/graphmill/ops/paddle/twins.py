@@ -17,7 +17,7 @@ from graphmill.ops.paddle.dialect import paddle, pir
 from graphmill.ops.registry import Facts
 
 PADDLE_2, PADDLE_2_5, PADDLE_2_6 = 2_000_000, 2_005_000, 2_006_000
-PADDLE_3_3 = 3_003_000
+PADDLE_3, PADDLE_3_3 = 3_000_000, 3_003_000
 
 type Function = Callable[..., Any]
 
