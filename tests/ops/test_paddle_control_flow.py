@@ -144,12 +144,14 @@ maps = [paddle.tanh(F.conv2d(x, weight(4, 3, 3, 3) / 4, None, stride, 1)) for st
 anchors = np.random.rand(8, 8, 1, 2).repeat(2, 2).reshape(8, 8, 1, 4) * 20 + [0, 0, 9, 9]
 anchors = weight(anchors.astype('f4'))
 chances, deltas = F.sigmoid(F.conv2d(maps[0], weight(1, 4, 1, 1))), F.conv2d(maps[0], weight(4, 4, 1, 1)) / 4
-regions, _, counts = V.generate_proposals(chances, deltas, y, anchors, paddle.ones_like(anchors), 30, 8, return_rois_num=True)
+regions, _, counts = V.generate_proposals(
+    chances, deltas, y, anchors, paddle.ones_like(anchors), 30, 8, return_rois_num=True)
 levels, back, by_level = V.distribute_fpn_proposals(regions, 2, 3, 3, 9, rois_num=counts)
 pooled = [V.roi_align(*each, 2, scale) for *each, scale in zip(maps, levels, by_level, (0.25, 0.125))]
 pooled = paddle.gather(paddle.concat(pooled), back).flatten(1)
 deltas = (pooled @ weight(16, 12)).reshape([-1, 3, 4])
-V.box_coder(regions, [0.1, 0.1, 0.2, 0.2], deltas, 'decode_center_size', axis=1), F.softmax(pooled @ weight(16, 3)), counts
+boxes = V.box_coder(regions, [0.1, 0.1, 0.2, 0.2], deltas, 'decode_center_size', axis=1)
+boxes, F.softmax(pooled @ weight(16, 3)), counts
 """
 YOLOE = """
 class Head(nn.Layer):
@@ -212,7 +214,7 @@ CASES = [
     *rows(NESTED_LOOPS, (2,), np.array([4])),
     *rows(SWAPPING, (2,), THREE, on="23o", exported=True),
     *rows(LISTS, (2,), THREE, on="3", exported=True),
-    *rows(ASSERTING, (2,)),
+    *rows(ASSERTING, (2,), on="3"),  # earlier releases save no assertions
     *rows(DYNAMIC_RNN.format("step"), Lod((7, 2), LOD), (-3, 2), Lod((5, 2), [[0, 1, 3, 5]]), on="1"),
     *rows(
         DYNAMIC_RNN.format("L.sequence_pool(step, 'max')"),

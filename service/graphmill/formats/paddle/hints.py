@@ -14,7 +14,7 @@ _NOTES = re.compile(
     r"op_(role|role_var|callstack|namescope|dist_attr)|struct_name|stop_gradient|persistable|place|place_type|origin_id"
     r"|skip_eager_deletion_vars|is_sparse|is_distributed|remote_prefetch|trainer_id|height_sections|epmap|table_names"
     r"|grad_inplace|[xy]_data_format|Scale_(x|y|in|out|in_eltwise|weights)|scale_(x|y|out)|chunk_id|@.*@"
-    r"|with_quant_attr|skip_quant|quantization_type|(weight|activation)_bits|out_threshold|\w+\d+_threshold"
+    r"|with_quant_attr|skip_quant|quantization_type|(weight|activation)_bits|out_threshold|\w+\d_threshold"
 )
 # What oneDNN's passes fuse into an op. Any other value reaches the op, which must honour or refuse it.
 _IDLE: dict[str, Attribute] = {
@@ -26,14 +26,14 @@ _IDLE: dict[str, Attribute] = {
     "fuse_brelu_threshold": 6.0,
 }
 # Elsewhere `is_test` only says whether to keep what a gradient would need.
-_DIFFERS_IN_TRAINING = re.compile(r".*(dropout|batch_norm|_abn|quantize|abs_max|rnn|cudnn_lstm|rrelu|attention).*|nce")
+_DIFFERS_IN_TRAINING = re.compile(r"dropout|batch_norm|_abn|quantize|abs_max|rnn|cudnn_lstm|rrelu|attention|^nce$")
 
 
 def set_apart(op: str, given: dict[str, Attribute]) -> tuple[dict[str, Attribute], dict[str, Scalar]]:
     """The attributes and the hints of the op that Paddle calls `op`."""
     attrs, hints = dict[str, Attribute](), dict[str, Scalar]()
     for name, value in given.items():
-        if _HINTS.fullmatch(name) or (name == "is_test" and not _DIFFERS_IN_TRAINING.fullmatch(op)):
+        if _HINTS.fullmatch(name) or (name == "is_test" and not _DIFFERS_IN_TRAINING.search(op)):
             hints |= {name: value} if isinstance(value, bool | int | float | str) else {}
         elif not _NOTES.fullmatch(name) and _IDLE.get(name) != value:
             attrs[name] = value

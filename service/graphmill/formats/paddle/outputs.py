@@ -22,7 +22,7 @@ _LEVELS = {
 }
 _PLAIN_SLOTS = re.compile("parent_idx|RestoreIndex|Mask|TransformMatrix|.*Num|RpnRoisLod")
 # Ops whose saved shapes are guesses.
-_GUESSES = re.compile(r"cond|while|foreach|paddle\..*(array|lod|sequence|nms|proposals|detection|ctc|beam|select).*")
+_GUESSES = re.compile(r"(cond|while|foreach)$|paddle\..*(array|lod|sequence|nms|proposals|detection|ctc|beam|select_)")
 
 
 def output_names(graph: Graph) -> list[str]:
@@ -41,7 +41,7 @@ def declared_outputs(graph: Graph, blocks: list[Block], names: list[str]) -> tup
     """With the ops that give each its name, and the levels that it is declared with."""
     levels = defaultdict(int, {var.name: var.levels for var in graph.inputs})
     _follow_levels(blocks, 0, levels, graph.version)
-    is_guessed = any(_GUESSES.fullmatch(op.type) for block in blocks for op in block.ops)
+    is_guessed = any(_GUESSES.match(op.type) for block in blocks for op in block.ops)
     # Fluid does arithmetic on the -1 of an unknown size.
     is_open = graph.version < _PADDLE_2 and any(UNKNOWN_SIZE in (var.shape or ())[1:] for var in graph.inputs)
     variables, ops = [], []

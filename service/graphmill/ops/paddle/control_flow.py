@@ -3,6 +3,7 @@
 A variable that no branch has assigned is absent.
 """
 
+from collections.abc import Iterable
 from typing import cast
 
 import torch
@@ -23,6 +24,10 @@ def as_items(value: Value) -> Items:
 
 def rows_of(x: Items) -> Tensor:
     return x.values if isinstance(x, Ragged) else x
+
+
+def all_rows(values: Iterable[Items]) -> tuple[Tensor, ...]:
+    return tuple(map(rows_of, values))
 
 
 def levels_of(x: Items) -> tuple[Tensor, ...]:
@@ -78,10 +83,9 @@ def pir_select_output(mask: int | bool, x: Value, *, count: OutputCount) -> tupl
 
 
 @pir.op("assert")
-@paddle.op("assert")
-def paddle_assert(Cond: Tensor, *Data: Value, summarize: int = -1) -> tuple[()]:
-    """`Data` is only what Paddle would print."""
-    return assert_(Cond, message="the model's assertion to hold")
+def pir_assert(cond: Tensor, *data: Value, summarize: int = -1) -> tuple[()]:
+    """`data` is only what Paddle would print."""
+    return assert_(cond, message="the model's assertion to hold")
 
 
 def _sides(mask: Tensor) -> list[Tensor]:

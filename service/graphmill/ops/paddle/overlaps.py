@@ -13,7 +13,7 @@ from graphmill.ops.checks import data_is_hidden
 type Floats = NDArray[np.floating]
 type Places = NDArray[np.intp]
 type Overlaps = Callable[[Floats, Floats], Floats]
-type _Point = tuple[float, float]
+type _Point = list[float]
 
 _BOXES_AT_ONCE = 128
 
@@ -41,12 +41,14 @@ def overlaps(first: Floats, second: Floats, *, pixel: int) -> Floats:
         sides = np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])
         shared = (sides[0] + pixel) * (sides[1] + pixel)
         apart = (b[0] > a[2]) | (b[2] < a[0]) | (b[1] > a[3]) | (b[3] < a[1])
-        return np.where(apart, 0, shared / (areas(first, pixel)[:, None] + areas(second, pixel) - shared))
+        shares: Floats = np.where(apart, 0, shared / (_areas(first, pixel)[:, None] + _areas(second, pixel) - shared))
+    return shares
 
 
-def areas(boxes: Floats, pixel: int) -> Floats:
+def _areas(boxes: Floats, pixel: int) -> Floats:
     sides = boxes[:, 2:] - boxes[:, :2]
-    return np.where((sides < 0).any(1), 0, (sides[:, 0] + pixel) * (sides[:, 1] + pixel))
+    sizes: Floats = np.where((sides < 0).any(1), 0, (sides[:, 0] + pixel) * (sides[:, 1] + pixel))
+    return sizes
 
 
 def survivors(boxes: Floats, overlap: Overlaps, threshold: float, eta: float = 1.0, most: int = -1) -> Places:
@@ -77,7 +79,7 @@ def _polygon_overlaps(first: Floats, second: Floats) -> Floats:
     for row, column in np.argwhere(meet).tolist():
         one, other = a[row].tolist(), b[column].tolist()
         # The triangles of a fan cover a polygon once, if those that turn the other way count as negative.
-        shared = abs(sum(_area_within(one, [other[0], *pair]) for pair in itertools.pairwise(other[1:])))
+        shared = abs(sum(_area_within(one, [other[0], p, q]) for p, q in itertools.pairwise(other[1:])))
         union = abs(_area(one)) + abs(_area(other)) - shared
         result[row, column] = shared / union if union > 0 else 0
     return result
@@ -102,6 +104,6 @@ def _area_within(points: list[_Point], triangle: list[_Point]) -> float:
                 inside.append(p)
             if near * far < 0:
                 share = near / (near - far)
-                inside.append((p[0] + share * (q[0] - p[0]), p[1] + share * (q[1] - p[1])))
+                inside.append([p[0] + share * (q[0] - p[0]), p[1] + share * (q[1] - p[1])])
         points = inside
     return turn * _area(points)

@@ -13,7 +13,7 @@ from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.ragged import Items, lengths_of, offsets_of, owners
 from graphmill.ops.core.windows import Count
 from graphmill.ops.paddle.boxes import clipped, decoded, expect_boxes, image_offsets
-from graphmill.ops.paddle.control_flow import as_items, rows_of
+from graphmill.ops.paddle.control_flow import all_rows, as_items, rows_of
 from graphmill.ops.paddle.dialect import paddle, pir
 from graphmill.ops.paddle.overlaps import on_host, overlaps, survivors
 from graphmill.ops.schema import Tensors
@@ -90,7 +90,7 @@ def pir_generate_proposals(
         eta=eta,
         pixel_offset=pixel_offset,
     )
-    return tuple(map(rows_of, results))
+    return all_rows(results)
 
 
 def _proposals(
@@ -156,7 +156,7 @@ def collect_fpn_proposals(
 def pir_collect_fpn_proposals(
     rois: Tensors, scores: Tensors, rois_num: Tensors | None = None, *, post_nms_topn: Natural
 ) -> tuple[Tensor, ...]:
-    return tuple(map(rows_of, collect_fpn_proposals(rois, scores, rois_num, post_nms_topN=post_nms_topn)))
+    return all_rows(collect_fpn_proposals(rois, scores, rois_num, post_nms_topN=post_nms_topn))
 
 
 class Distribution:

@@ -151,7 +151,7 @@ def deformable_psroi_pooling(
     sample_per_part: Count,
     trans_std: float,
 ) -> Tensor:
-    """Each bin is the mean of its samples that lie in the image, after `Trans` has moved it by a share of its region."""
+    """Each bin is the mean of its samples that lie in the image, once `Trans` has moved it by a share of its region."""
     images, device = _images(Input, ROIs, None), Input.device
     expect_boxes(boxes := round_away(rows_of(ROIs)))
     needed = output_dim * group_size[0] * group_size[1]

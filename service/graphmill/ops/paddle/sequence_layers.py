@@ -25,6 +25,7 @@ _FUNCTIONS: dict[str, _Function] = {
     "tanh": torch.tanh,
     "relu": torch.relu,
 }
+_DIRECTIONS: tuple[recurrent.Direction, ...] = ("forward", "bidirectional")
 
 
 def _stepped(
@@ -221,10 +222,10 @@ def cudnn_lstm(
     expect(flat.shape[0] >= sum(sizes), f"{sum(sizes)} weights", flat.shape[0], W)
     parts, lasts = [each.reshape(ways, -1) for each in flat[: sum(sizes)].split_with_sizes(sizes)], []
     for layer, width in enumerate(widths):
-        matrices = (each.reshape(ways, gates, -1) for each in parts[layer].tensor_split([gates * width], 1))
-        state = (each[layer * ways : (layer + 1) * ways] for each in (InitH, InitC))
-        direction: recurrent.Direction = "bidirectional" if is_bidirec else "forward"
-        steps, *last = recurrent.lstm(Input, *matrices, parts[num_layers + layer], None, *state, direction=direction)
+        of_input, of_state = (each.reshape(ways, gates, -1) for each in parts[layer].tensor_split([gates * width], 1))
+        h, c = (each[layer * ways : (layer + 1) * ways] for each in (InitH, InitC))
+        bias, direction = parts[num_layers + layer], _DIRECTIONS[is_bidirec]
+        steps, *last = recurrent.lstm(Input, of_input, of_state, bias, None, h, c, direction=direction)
         Input = steps.transpose(1, 2).flatten(2)
         lasts.append(last)
     return Input, torch.cat([h for h, _ in lasts]), torch.cat([c for _, c in lasts])

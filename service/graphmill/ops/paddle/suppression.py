@@ -13,7 +13,7 @@ from graphmill.ops.checks import expect
 from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.ragged import Items, lengths_of
 from graphmill.ops.paddle.boxes import clipped, decoded, expect_boxes, image_offsets, original_size
-from graphmill.ops.paddle.control_flow import rows_of
+from graphmill.ops.paddle.control_flow import all_rows, rows_of
 from graphmill.ops.paddle.dialect import paddle, pir
 from graphmill.ops.paddle.overlaps import Floats, Places, best_first, on_host, overlaps, survivors
 from graphmill.ops.schema import Tensors
@@ -145,7 +145,7 @@ class MulticlassNms3(MulticlassNms):
     """With counts by image in place of LoD."""
 
     def __call__(self, BBoxes: Tensor | Ragged, Scores: Tensor, RoisNum: Tensor | None = None) -> tuple[Tensor, ...]:
-        return tuple(map(rows_of, self.detect(BBoxes, Scores, RoisNum)))
+        return all_rows(self.detect(BBoxes, Scores, RoisNum))
 
 
 @paddle.op(outputs=("Out",), keeps_rows=())
@@ -209,7 +209,7 @@ class MatrixNms:
         for start in range(0, len(ranked), _ROWS_AT_ONCE):
             end = start + _ROWS_AT_ONCE
             shared = overlaps(boxes[start:end], boxes[:end], pixel=self.pixel)
-            is_better = np.tri(*shared.shape, start - 1, bool)
+            is_better = np.tri(len(shared), shared.shape[1], start - 1, bool)
             worst[start:end] = np.fmax.reduce(shared, 1, where=is_better, initial=0)
             with np.errstate(all="ignore"):
                 if self.sigma is None:
@@ -241,7 +241,7 @@ class CountedMatrixNms(MatrixNms):
     """Lowers each score by the overlap with better boxes, and gives each image's detections best first."""
 
     def __call__(self, BBoxes: Tensor, Scores: Tensor) -> tuple[Tensor, ...]:
-        return tuple(map(rows_of, self.detect(BBoxes, Scores)))
+        return all_rows(self.detect(BBoxes, Scores))
 
 
 @pir.op("nms")
