@@ -140,7 +140,7 @@ def arange(start: int | float, end: int | float, step: int | float, *, dtype: to
         real = np.float64 if dtype == torch.float64 else np.float32
         count, wide = math.ceil((real(float(end)) - real(float(start))) / real(float(step))), torch.float64
     else:
-        count, wide = -((start - end) // step), torch.int64
+        count, wide = -((start - end) // step), torch.int64  # type: ignore[assignment]
     return (torch.arange(at_least(count, 0), dtype=wide, device=device) * step + start).to(dtype)
 
 

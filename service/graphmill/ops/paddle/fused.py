@@ -20,6 +20,7 @@ from graphmill.ops.paddle.normalization import layer_norm
 from graphmill.ops.paddle.operands import aligned
 from graphmill.ops.paddle.twins import twins
 from graphmill.ops.schema import Tensors
+from graphmill.ops.widening import Kernel
 
 type Activation = Literal["", "identity", "relu", "sigmoid", "tanh", "gelu"]
 type Step = Literal["elementwise_add", "elementwise_mul", "scale", "relu", "sigmoid", "tanh", "gelu"]
@@ -84,8 +85,11 @@ def elementwise_activation(
     save_intermediate_out: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """`binary(x, unary(y))` or `unary(binary(x, y))`, outermost first. Also gives the inner result."""
-    binaries = {"elementwise_add": torch.add, "elementwise_mul": torch.mul}
-    unaries = _ACTIVATIONS | {"scale": lambda x: x * scale, "gelu": functools.partial(F.gelu, approximate="tanh")}
+    binaries: dict[str, Kernel] = {"elementwise_add": torch.add, "elementwise_mul": torch.mul}
+    unaries: dict[str, Kernel] = _ACTIVATIONS | {
+        "scale": lambda x: x * scale,
+        "gelu": functools.partial(F.gelu, approximate="tanh"),
+    }
     is_pair = len(functor_list) == 2 and (functor_list[0] in binaries) != (functor_list[1] in binaries)
     expect(is_pair, "a function of one tensor and one of two", functor_list)
     outer, inner = functor_list

@@ -62,9 +62,9 @@ def affine_channel(x: Tensor, scale: Tensor, bias: Tensor, *, data_layout: Layou
     return x * per_channel(scale, x) + per_channel(bias, x)
 
 
-def _like(x: Tensor, *weights: Tensor | None) -> list[Tensor | None]:
+def _like(x: Tensor, scale: Tensor | None, bias: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
     """Mixed precision keeps these in float32."""
-    return [None if each is None else cast(each, x.dtype) for each in weights]
+    return None if scale is None else cast(scale, x.dtype), None if bias is None else cast(bias, x.dtype)
 
 
 @twins("layer_norm", "layer_norm", "X Scale Bias", "Y")
@@ -170,7 +170,8 @@ def spectral_norm(
 
 @twins("clip_by_norm", "clip_by_norm")
 def clip_by_norm(x: Tensor, *, max_norm: float) -> Tensor:
-    return x * (max_norm / torch.linalg.vector_norm(x).clamp(min=max_norm))
+    norm: Tensor = torch.linalg.vector_norm(x)
+    return x * (max_norm / norm.clamp(min=max_norm))
 
 
 @twins("renorm", "renorm")

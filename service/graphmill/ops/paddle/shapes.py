@@ -54,10 +54,11 @@ def is_empty(x: Tensor) -> Tensor:
 @twins("reshape legacy_reshape", "reshape2 reshape", "X ShapeTensor|Shape|shape", idle="inplace", moves=("x",))
 def reshape(x: Tensor, shape: list[int]) -> Tensor:
     """A size of -1 is whatever fits, and a 0 copies the input's size."""
-    is_literal = x.numel() == 0 and all(size >= 0 for size in shape) and math.prod(shape) == 0
-    if is_literal and math.prod(size or old for size, old in zip(shape, [*x.shape, *[0] * len(shape)], strict=False)):
-        return x.reshape(shape)
-    return onnx_reshape(x, shape, allowzero=is_literal and len(shape) > x.ndim and 0 in shape[x.ndim :])
+    if x.numel() > 0:
+        return onnx_reshape(x, shape)
+    # For an empty tensor, a 0 is meant as it stands where copying would call for elements.
+    copied: list[int] = [x.shape[at] if size == 0 and at < x.ndim else size for at, size in enumerate(shape)]
+    return onnx_reshape(x, shape, allowzero=0 in shape[x.ndim :] or all(size > 0 for size in copied))
 
 
 @twins("flatten", "flatten_contiguous_range", moves=("x",))
