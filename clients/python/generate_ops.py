@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from  import ENTRY_POINTS
 from graphmill.ops.registry import describe_ops, find_op
+from graphmill.version import OP_ENTRY_POINTS
 from graphmill_client.symbol.functions import python_name, signature_of
 from graphmill_client.symbol.specs import TABLES, Slot, Spec, dialect_of
 
@@ -34,7 +34,7 @@ STUBS = {
         "from graphmill_client.symbol.mxnet_variables import var as var\n\nGroup = group\nVariable = var\n",
     ),
 }
-PLUGINS = {each.module.partition(".")[0] for each in importlib.metadata.entry_points(group=ENTRY_POINTS)}
+PLUGINS = {each.module.partition(".")[0] for each in importlib.metadata.entry_points(group=OP_ENTRY_POINTS)}
 PLAIN = {"integer": "int", "number": "float", "boolean": "bool", "string": "str", "null": "None"}
 SPECIAL = {"a block": "Callable[..., Any]", "a numeric tensor": "ArrayLike", "the name of a numeric dtype": "DTypeLike"}
 
