@@ -3,7 +3,6 @@
 from typing import Literal
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from graphmill.ops.checks import valid_axis, valid_index
@@ -95,7 +94,8 @@ def divergence(
 
 @twins("huber_loss", "huber_loss", "X Y", "Out Residual")
 def huber_loss(x: Tensor, label: Tensor, *, delta: float) -> tuple[Tensor, Tensor]:
-    return F.huber_loss(x, label, "none", delta), label - x
+    gap = (label - x).abs()
+    return torch.where(gap <= delta, gap.square() / 2, delta * (gap - delta / 2)), label - x
 
 
 @twins("", "smooth_l1_loss", "X Y InsideWeight OutsideWeight")
