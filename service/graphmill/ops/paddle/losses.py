@@ -89,7 +89,9 @@ def divergence(
     loss = target.exp() * (target - x) if log_target else torch.where(target > 0, target * (target.log() - x), 0)
     if reduction == "none":
         return loss
-    return loss.sum() / {"sum": 1, "mean": x.numel(), "batchmean": x.shape[0]}[reduction]
+    if reduction == "batchmean":
+        return loss.unsqueeze(-1).flatten(1).sum(1).mean()
+    return loss.mean() if reduction == "mean" else loss.sum()
 
 
 @twins("huber_loss", "huber_loss", "X Y", "Out Residual")
