@@ -174,7 +174,7 @@ def _parts(name: str, value: Any, device: Any) -> dict[str, Value]:
         except Exception as error:
             raise InvalidRequest(f"output {name!r}: its elements cannot be joined into rows: {error}") from error
     if isinstance(value, Ragged):
-        return {name: value.values} | {offsets_name(name, at): each for at, each in enumerate(value.offsets)}
+        return {name: value.values, **{offsets_name(name, at): each for at, each in enumerate(value.offsets)}}
     if isinstance(value, Sparse):
         parts: list[Value] = [value.values, value.indices, torch.tensor(value.shape), value.indptr]
         return {f"{name}.{part}": each for part, each in zip(SPARSE_PARTS, parts, strict=True) if each is not None}
