@@ -190,8 +190,8 @@ CASES = [
         (3, 3),
     ),
     *rows(
-        "A = paddle.linalg; [A.det(x), A.slogdet(x), A.inv(x), A.matrix_power(x, -2), A.cholesky(x), "
-        "A.cholesky_solve(y, A.cholesky(x)), A.solve(x, y), A.triangular_solve(x, y, transpose=True)]",
+        "A = paddle.linalg; s = x @ x.T; [A.det(x), A.slogdet(x), A.inv(x), A.matrix_power(x, -2), A.cholesky(s), "
+        "A.cholesky_solve(y, A.cholesky(s)), A.solve(x, y), A.triangular_solve(x, y, transpose=True)]",
         SQUARE,
         (3, 2),
     ),
