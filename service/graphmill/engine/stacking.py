@@ -61,7 +61,7 @@ def stack_graph(
 ) -> GraphModule:
     """`stacked` and `shared` are the new graph's fake inputs, with and without the axis of requests."""
     over_requests = torch.vmap(_Replay(solo).run, in_dims=(0,) * len(stacked) + (None,) * len(shared))
-    return symbols.trace(lambda *given: over_requests(*given), [*stacked, *shared], whole_ops=False)
+    return symbols.trace_transformed(lambda *given: over_requests(*given), [*stacked, *shared])
 
 
 class _Replay(torch.fx.Interpreter):
@@ -76,8 +76,6 @@ class _Replay(torch.fx.Interpreter):
             return aten.index.Tensor(args[0], [None] * (args[1] % args[0].ndim) + [args[2]])
         if target is aten.embedding.default and _is_stacked(args[0]):
             return aten.index.Tensor(args[0], [args[1]])
-        if target in (aten.index_fill.int_Scalar, aten.index_fill.int_Tensor):
-            return _index_fill(*args)
         if target in _ALONG_AXIS and tree_leaves(args)[0].ndim:
             return _along_next_axis(target, args, kwargs)
         if target in _ANY_LEADING_AXES:
@@ -105,15 +103,6 @@ def _along_next_axis(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     at = _ALONG_AXIS[op]
     axis = args[at] if len(args) > at else 0
     return _with_stacks(functools.partial(op, **kwargs), (*args[:at], axis + (axis >= 0), *args[at + 1 :]))
-
-
-def _index_fill(x: Tensor, axis: int, index: Tensor, value: Tensor | float) -> Tensor:
-    """vmap's own rule writes into a copy, which a pass would take for the original."""
-    size = x.shape[axis] if x.ndim else 1
-    places = torch.where(index < 0, index + size, index).reshape(-1)
-    named = x.new_zeros(size, dtype=torch.bool).scatter(0, places, torch.ones_like(places, dtype=torch.bool))
-    shape = [-1 if at == axis % x.ndim else 1 for at in range(x.ndim)]
-    return torch.where(named.reshape(shape), value, x).to(x.dtype)
 
 
 def _one_by_one(op: Any, args: tuple[Any, ...]) -> Any:

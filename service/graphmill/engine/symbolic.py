@@ -68,16 +68,15 @@ class Symbols:
                 *inputs
             )
 
-    def trace_gradients(self, function: Callable[..., Any], inputs: Sequence[Tensor]) -> torch.fx.GraphModule:
-        """Backward passes show only below autograd. There, ops write into temporaries and count on their layouts."""
-        with enable_python_dispatcher():
-            traced = self.trace(function, inputs, whole_ops=False)
+    def trace_transformed(self, function: Callable[..., Any], inputs: Sequence[Tensor]) -> torch.fx.GraphModule:
+        """For vmap and gradients, which show only below autograd.
+
+        Their rules write into copies, which a pass would take for the originals, so the writes are traced away.
+        """
+        traced = self.trace(function, inputs, whole_ops=False)
         targets = (node.target for node in traced.graph.nodes if isinstance(node.target, torch._ops.OpOverload))
         if any(op._schema.is_mutable for op in targets):
-            traced = self.trace(torch.func.functionalize(traced), inputs, whole_ops=False)
-        for node in traced.graph.nodes:
-            if node.target in (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default):
-                node.target = torch.ops.aten.reshape.default
+            return self.trace(torch.func.functionalize(traced), inputs, whole_ops=False)
         return traced
 
     def guards(self, sizes: Sequence[int]) -> str:

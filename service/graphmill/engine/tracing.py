@@ -106,7 +106,7 @@ def trace_program(
         return tuple(result.to(interpreter.device) for result in results)
 
     differentiates = interpreter.bound.main.differentiates
-    traced = symbols.trace_gradients(run, inputs) if differentiates else symbols.trace(run, inputs, whole_ops=True)
+    traced = symbols.trace_transformed(run, inputs) if differentiates else symbols.trace(run, inputs, whole_ops=True)
     for node in traced.graph.nodes:
         if isinstance(node.target, torch._ops.OpOverload):
             refuse_unsafe(node.target, node.args, node.kwargs)
