@@ -157,6 +157,15 @@ def test_what_is_not_a_program(text):
         program_from_json(text)
 
 
+def test_each_variable_and_op_that_is_not_well_formed_is_named():
+    with pytest.raises(InvalidModel) as caught:
+        program_from_json(written({"dtype": "float"}, {"atrs": {}}))
+    assert [(each.block, each.op, each.suggestion) for each in caught.value.faults] == [(0, None, ""), (0, 0, "attrs")]
+    with pytest.raises(InvalidModel) as caught:
+        program_from_proto(pb.Program(blocks=[pb.Block(vars=[{}], ops=[{}, {"attrs": {"a": {}}}])]))
+    assert [each.op for each in caught.value.faults] == [None, 1]
+
+
 def with_data(dtype, data):
     return pb.Block(vars=[pb.VarDesc(name="w", dtype=dtype, shape={"dims": [2]}, data=data)])
 

@@ -4,7 +4,8 @@ A fault is named by its path, as in `$.blocks[0].vars[1].dtype`.
 """
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -20,17 +21,44 @@ from graphmill.program.descs import (
     VarDesc,
     first_shape,
 )
-from graphmill.program.errors import InvalidModel, did_you_mean
+from graphmill.program.errors import MOST_FAULTS_LISTED, InvalidModel, did_you_mean
+from graphmill.program.faults import Fault
 from graphmill_client.wire.datatypes import BY_NAME, Datatype
 from graphmill_client.wire.tensors import WireError, from_array, unpack_strings
 
 MAX_RANK = 64
 MAX_LEVELS = 64
+_PLACE = re.compile(r"\$\.blocks\[(\d+)\](?:\.ops\[(\d+)\])?")
 _PLAIN_DTYPES = {bool: "bool", int: "int64", float: "float32", str: "string"}
 
 
-def fault(message: str, path: str) -> InvalidModel:
-    return InvalidModel(f"invalid program: {message} - at `{path}`")
+def fault(message: str, path: str, suggestion: str = "") -> InvalidModel:
+    place = _PLACE.match(path)
+    block, op = (int(place[1]), int(place[2]) if place[2] else None) if place else (None, None)
+    message += f" (did you mean {suggestion!r}?)" * bool(suggestion)
+    return InvalidModel.listing([Fault(f"invalid program: {message} - at `{path}`", block, op, suggestion=suggestion)])
+
+
+class Reading:
+    """Goes on after a fault, so that one reply names each variable and op that is not well formed."""
+
+    def __init__(self) -> None:
+        self.faults: list[Fault] = []
+
+    def each[T, R](self, read: Callable[[T, str], R], items: Iterable[T], path: str) -> tuple[R, ...]:
+        done = []
+        for position, item in enumerate(items):
+            if len(self.faults) >= MOST_FAULTS_LISTED:
+                break
+            try:
+                done.append(read(item, f"{path}[{position}]"))
+            except InvalidModel as error:
+                self.faults += error.faults or [Fault(str(error))]
+        return tuple(done)
+
+    def raise_any(self) -> None:
+        if self.faults:
+            raise InvalidModel.listing(self.faults)
 
 
 def datatype_named(dtype: str, path: str) -> Datatype:

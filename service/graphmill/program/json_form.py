@@ -1,5 +1,6 @@
 """A program as the JSON that users write."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -21,7 +22,7 @@ from graphmill.program.descs import (
     VarDesc,
     first_shape,
 )
-from graphmill.program.errors import InvalidModel
+from graphmill.program.errors import InvalidModel, closest
 from graphmill_client.wire.json_data import JSON_FAULTS, pack_json, read_json, unpack_json
 from graphmill_client.wire.tensors import RawTensor, WireError
 
@@ -76,8 +77,9 @@ class _Op(_Written):
 class _Block(_Written):
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
-    vars: tuple[_Var, ...] = ()
-    ops: tuple[_Op, ...] = ()
+    # Decoded one by one, so that a fault in one hides none in the others.
+    vars: tuple[msgspec.Raw, ...] = ()
+    ops: tuple[msgspec.Raw, ...] = ()
     name: str = ""
 
 
@@ -90,16 +92,19 @@ class _Program(_Written, kw_only=True):
 
 _PLAIN: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_Plain | _Text | list[_Plain | _Text])
 _PROGRAM: msgspec.json.Decoder[_Program] = msgspec.json.Decoder(_Program)
+_VAR: msgspec.json.Decoder[_Var] = msgspec.json.Decoder(_Var)
+_OP: msgspec.json.Decoder[_Op] = msgspec.json.Decoder(_Op)
 _ATTRIBUTE: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_Plain | _Object | list[_Plain | _Text])
 
 
 def program_from_json(data: bytes | msgspec.Raw) -> Program:
-    """Raises `InvalidModel` with the path to the fault."""
-    written = _decode(_PROGRAM, data, "$")
+    """Raises `InvalidModel` with the path to each fault."""
+    written, reading = _decode(_PROGRAM, data, "$"), declarations.Reading()
     blocks = [
-        _read_block(block, set(block.inputs if index else written.inputs), f"$.blocks[{index}]")
+        _read_block(block, set(block.inputs if index else written.inputs), f"$.blocks[{index}]", reading)
         for index, block in enumerate(written.blocks)
     ]
+    reading.raise_any()
     return declarations.assemble(written.inputs, written.outputs, blocks, written.opsets)
 
 
@@ -114,18 +119,20 @@ def _decode[T](decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw, path
         return read_json(decoder, memoryview(data))
     except msgspec.ValidationError as error:
         message, _, inner = str(error).partition(" - at `$")
-        raise fault(message[:300], path + inner.removesuffix("`")) from error
+        _, is_unknown, key = message.partition("unknown field `")
+        keys = getattr(_Block if inner.startswith(".blocks[") else decoder.type, "__struct_fields__", ())
+        raise fault(message[:300], path + inner.removesuffix("`"), is_unknown and closest(key[:-1], keys)) from error
     except JSON_FAULTS as error:
         raise InvalidModel(f"invalid program: {error}") from error
 
 
-def _read_block(block: _Block, inputs: set[str], path: str) -> Block:
-    variables = [_read_var(var, var.name in inputs, f"{path}.vars[{at}]") for at, var in enumerate(block.vars)]
-    ops = [_read_op(op, f"{path}.ops[{at}]") for at, op in enumerate(block.ops)]
-    return Block(tuple(variables), tuple(ops), block.inputs, block.outputs, block.name)
+def _read_block(block: _Block, inputs: set[str], path: str, reading: declarations.Reading) -> Block:
+    variables = reading.each(functools.partial(_read_var, inputs), block.vars, f"{path}.vars")
+    return Block(variables, reading.each(_read_op, block.ops, f"{path}.ops"), block.inputs, block.outputs, block.name)
 
 
-def _read_var(var: _Var, is_input: bool, path: str) -> VarDesc:
+def _read_var(inputs: set[str], raw: msgspec.Raw, path: str) -> VarDesc:
+    var = _decode(_VAR, raw, path)
     dtype, shape, data = var.dtype, var.shape, None
     if len(var.data) and bytes(memoryview(var.data)[:4]) != b"null":
         if dtype is None and shape is None:
@@ -143,7 +150,7 @@ def _read_var(var: _Var, is_input: bool, path: str) -> VarDesc:
         kind=var.kind,
         levels=var.levels,
         hints=var.hints,
-        is_input=is_input,
+        is_input=var.name in inputs,
         path=path,
     )
 
@@ -156,12 +163,13 @@ def _read_data(dtype: str | None, shape: tuple[int, ...] | None, data: msgspec.R
         raise fault(str(error), f"{path}.data") from error
 
 
-def _read_op(op: _Op, path: str) -> OpDesc:
+def _read_op(raw: msgspec.Raw, path: str) -> OpDesc:
+    op = _decode(_OP, raw, path)
     inputs = declarations.slots(_as_lists(op.inputs)) if isinstance(op.inputs, dict) else op.inputs
     outputs, slots = (
         declarations.named_outputs(_as_lists(op.outputs)) if isinstance(op.outputs, dict) else (op.outputs, ())
     )
-    attrs = {name: _read_attribute(raw, f"{path}.attrs.{name}") for name, raw in op.attrs.items()}
+    attrs = {name: _read_attribute(each, f"{path}.attrs.{name}") for name, each in op.attrs.items()}
     return OpDesc(op.type, inputs, outputs, attrs, op.name, slots, op.hints, op.after)
 
 
@@ -194,8 +202,12 @@ def _read_scalar(value: Scalar | _Text) -> Scalar:
 
 
 def _write_block(block: Block) -> _Block:
-    variables, ops = tuple(map(_write_var, block.vars)), tuple(map(_write_op, block.ops))
+    variables, ops = tuple(_raw(_write_var(var)) for var in block.vars), tuple(_raw(_write_op(op)) for op in block.ops)
     return _Block(block.inputs, block.outputs, variables, ops, block.name)
+
+
+def _raw(value: object) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(value))
 
 
 def _write_var(var: VarDesc) -> _Var:
@@ -210,7 +222,7 @@ def _write_data(tensor: TensorAttr) -> msgspec.Raw:
 
 
 def _write_op(op: OpDesc) -> _Op:
-    attrs = {name: msgspec.Raw(msgspec.json.encode(_write_attribute(each))) for name, each in op.attrs.items()}
+    attrs = {name: _raw(_write_attribute(each)) for name, each in op.attrs.items()}
     outputs = dict[str, str | tuple[str, ...]](declarations.outputs_by_slot(op)) if op.output_slots else op.outputs
     return _Op(op.type, op.inputs, outputs, attrs, op.name, op.hints, op.after)
 

@@ -1,5 +1,6 @@
 """A program as the protobuf message `graphmill.v1.Program`."""
 
+import functools
 from collections.abc import Mapping
 from typing import get_args
 
@@ -22,16 +23,18 @@ _SCALAR_FIELDS = {bool: "bool_value", int: "int_value", float: "float_value", st
 
 
 def program_from_proto(message: pb.Program) -> Program:
-    """Raises `InvalidModel` with the path to the fault."""
+    """Raises `InvalidModel` with the path to each fault."""
     known = pb.Program()
     known.CopyFrom(message)
     known.DiscardUnknownFields()
     if known.ByteSize() != message.ByteSize():
         raise fault("it has fields that this version of graphmill.v1.Program lacks", "$")
+    reading = declarations.Reading()
     blocks = [
-        _read_block(block, set(block.inputs if index else message.inputs), f"$.blocks[{index}]")
+        _read_block(block, set(block.inputs if index else message.inputs), f"$.blocks[{index}]", reading)
         for index, block in enumerate(message.blocks)
     ]
+    reading.raise_any()
     return declarations.assemble(message.inputs, message.outputs, blocks, dict(message.opsets))
 
 
@@ -49,13 +52,13 @@ def program_to_proto(program: Program) -> pb.Program:
     return pb.Program(inputs=program.inputs, outputs=program.outputs, blocks=blocks, opsets=program.opsets)
 
 
-def _read_block(block: pb.Block, inputs: set[str], path: str) -> Block:
-    variables = [_read_var(var, var.name in inputs, f"{path}.vars[{at}]") for at, var in enumerate(block.vars)]
-    ops = [_read_op(op, f"{path}.ops[{at}]") for at, op in enumerate(block.ops)]
-    return Block(tuple(variables), tuple(ops), tuple(block.inputs), tuple(block.outputs), block.name)
+def _read_block(block: pb.Block, inputs: set[str], path: str, reading: declarations.Reading) -> Block:
+    variables = reading.each(functools.partial(_read_var, inputs), block.vars, f"{path}.vars")
+    ops = reading.each(_read_op, block.ops, f"{path}.ops")
+    return Block(variables, ops, tuple(block.inputs), tuple(block.outputs), block.name)
 
 
-def _read_var(var: pb.VarDesc, is_input: bool, path: str) -> VarDesc:
+def _read_var(inputs: set[str], var: pb.VarDesc, path: str) -> VarDesc:
     if var.role not in _ROLES:
         raise fault(f"unknown role {var.role}", f"{path}.role")
     if var.kind not in _KINDS:
@@ -73,7 +76,7 @@ def _read_var(var: pb.VarDesc, is_input: bool, path: str) -> VarDesc:
         kind=_KINDS[var.kind],
         levels=var.levels,
         hints=_read_hints(var.hints, path),
-        is_input=is_input,
+        is_input=var.name in inputs,
         path=path,
     )
 
