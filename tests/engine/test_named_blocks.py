@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 from graphmill.engine.binding import MAX_BLOCK_DEPTH, bind
+from graphmill.engine.switches import find_switches
 from graphmill.program.descs import Model
 from graphmill.program.errors import InvalidModel, InvalidRequest
+from graphmill.program.parts import with_wire_parts
+from graphmill.program.signature import TensorSpec
 from tests.support.cases import interpret
 from tests.support.written import program_of
 
@@ -31,6 +34,11 @@ def ladder(levels):
 def test_a_block_is_used_many_times_and_bound_once():
     assert run(ladder(5)) == [33, 34]
     assert len(bind(program_of(ladder(60), [X]), {}).names) < 300
+
+
+def test_a_switch_is_found_behind_exponentially_many_uses():
+    source = ladder(60).replace("add(v, 1.0)", "reshape(v, v)")
+    assert find_switches(bind(program_of(source, [X]), {}), [TensorSpec("x", "INT64", (1,))]) == [0]
 
 
 def test_a_program_s_own_block_hides_an_op():
@@ -70,6 +78,12 @@ def test_refuses(source, message):
 def test_a_control_dependency_orders_ops(after, message):
     with pytest.raises(InvalidRequest, match=message):
         run(CHECKS.format(after))
+
+
+def test_an_op_may_wait_for_one_that_is_named_after_a_ragged_output():
+    source = "y = relu(x, name='y')\nz = sequence_pool(y, after=['y'])\nreturn z, y"
+    program = with_wire_parts(program_of(source, [X | {"levels": 1}, {"name": "y", "levels": 1}]))
+    assert interpret(Model("program", program, {}), {"x": np.float32([1, 2]), "x.lod": np.array([0, 2])})[0] == [3]
 
 
 def test_an_op_that_waits_takes_its_readers_along():

@@ -37,7 +37,8 @@ def run_order(program: Program, index: int, faults: Faults) -> list[int]:
 def _dependencies(program: Program, block: Block, where: Place, faults: Faults) -> list[set[int]]:
     named = defaultdict(list)
     for position, op in enumerate(block.ops):
-        named[op.name].append(position)
+        if not op.rebinds:  # one that parts an output has the variable's name, which its writer may have too
+            named[op.name].append(position)
     named.pop("", None)
     writers, seen, waits_for = dict[str, int](), set[int](), []
     for position, op in enumerate(block.ops):
