@@ -48,7 +48,7 @@ def test_an_open_size_that_a_weight_decides_is_accepted():
         ([("relu", {"z": "x"}, ["y"])], "unknown input 'z'"),
         ([("relu", ["z"], ["y"])], "variable 'z' is not defined before its use"),
         ([("relu", ["x"], ["y"]), ("relu", ["x"], ["y"])], "variable 'y' is defined twice"),
-        ([("relu", ["x"], ["y", "z"])], "expected 1 outputs"),
+        ([("relu", ["x"], ["y", "z"])], "expected at most 1 outputs, got 2"),
         ([("scale", {"x": "x", "scale": "x"}, ["y"], {"scale": 2})], "both as an input and as an attribute"),
         ([("onnx.If", ["x"], ["y"], {"then_branch": {"block": 0}, "else_branch": {"block": 7}})], "got block 0.*7"),
         ([("matmul", ["w", "w"], ["y"])], r"matmul \(op 0 of block 0\).*float32\[2, 3\]"),

@@ -90,9 +90,8 @@ GRADIENT_ROWS = [
 ]
 
 
-@pytest.mark.parametrize("case", GRADIENT_ROWS, ids=str)
-def test_gradient_against_finite_differences(case):
-    """Along one random direction, near the row's inputs: they may lie on a kink, or not be finite."""
+def along_a_line(case):
+    """The op as a function of one number, which moves it from near the row's inputs: they may lie on a kink."""
     random, inputs, positions = np.random.default_rng(0), tensors_of(case), differentiable(case)
     wide = {"dtype": "float64"} if "dtype" in OPS[case.op].slots else {}
     for at in positions:
@@ -111,10 +110,25 @@ def test_gradient_against_finite_differences(case):
         inputs = [into_domain(each) if at in directions else each for at, each in enumerate(near)]
         if (finite := total(0).isfinite()).all():
             break
-    distance = torch.zeros((), dtype=torch.float64, requires_grad=True)
-    result = total(distance)[finite].sum()
-    slope = torch.autograd.grad(result, distance)[0] if result.requires_grad else 0
-    assert float(slope) == pytest.approx(float((total(STEP) - total(-STEP))[finite].sum() / (2 * STEP)), 1e-5, 1e-6)
+    return lambda distance: total(distance)[finite].sum()
+
+
+def assert_has_its_slope(function, tolerance):
+    at = torch.zeros((), dtype=torch.float64)
+    difference = (function(at + STEP) - function(at - STEP)) / (2 * STEP)
+    assert float(torch.func.grad(function)(at)) == pytest.approx(float(difference), 10 * tolerance, tolerance)
+
+
+@pytest.mark.parametrize("case", GRADIENT_ROWS, ids=str)
+def test_gradient_against_finite_differences(case):
+    assert_has_its_slope(along_a_line(case), 1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", GRADIENT_ROWS, ids=str)
+def test_second_gradient_against_finite_differences(case):
+    function = along_a_line(case)
+    assert_has_its_slope(torch.func.grad(lambda distance: function(distance).double().asinh()), 1e-5)
 
 
 def test_fake_quantize_passes_gradients_within_its_range():

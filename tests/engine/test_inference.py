@@ -195,7 +195,12 @@ def source_of(body):
     return f"{body}return y" if body.startswith("\n") else f"{body}\nreturn y"
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+SLOWEST = {"a step block", "a fed shape of any length", "padded sequences", "a rank that the op gives"}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOWEST)) for name in PROGRAMS]
+)
 def test_type_of(name, monkeypatch):
     monkeypatch.delattr(Interpreter, "run")
     body, variables, expected = PROGRAMS[name]
@@ -235,7 +240,7 @@ def doubling(levels, innermost):
     ("innermost", "x", "expected"),
     [
         ("add(a, 1)", var("x", [], "int64", data=0), tensor([], "int64")),
-        ("concat(a, [1.0])", var("x", [1]), tensor([-1])),
+        pytest.param("concat(a, [1.0])", var("x", [1]), tensor([-1]), marks=pytest.mark.slow),
     ],
 )
 def test_blocks_that_call_each_other_twice_take_no_exponential_time(innermost, x, expected):

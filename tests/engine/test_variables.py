@@ -80,6 +80,49 @@ def test_state_grows_from_nothing(tmp_path):
     np.testing.assert_array_equal(answer["first"], chunks[0])
 
 
+def test_a_sparse_state_gains_entries(tmp_path):
+    variables = [
+        X | {"shape": [3]},
+        {"name": "s", "dtype": "float32", "shape": [3], "kind": "row_sparse", "next": "more"},
+        {"name": "s.values", "data": [5.0]},
+        {"name": "s.indices", "data": [1]},
+    ]
+    with load(tmp_path, "y = add(s, x)\nmore = to_row_sparse(y)\nreturn y", variables) as model:
+        step = model.sequence()
+        assert [step({"x": x})["y"].tolist() for x in np.float32([[1, 0, 0], [0, 0, 2]])] == [[1, 5, 0], [1, 5, 2]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "parts", "got"),
+    [
+        ("row_sparse", {"x.values": noise(0, 2), "x.indices": np.int64([]), "x.shape": [2**40, 2]}, "row_sparse"),
+        ("csr", {"x.values": noise(0), "x.indices": np.int64([]), "x.shape": [1, 2**40], "x.indptr": [0, 0]}, "csr"),
+        ("array", {"x": noise(4, 2), "x.lod": [0, 1, 4]}, r"one with float32\[3, 2\]"),
+    ],
+)
+def test_sizes_that_travel_as_data_are_held_to_the_declaration(kind, parts, got, tmp_path):
+    model = load(tmp_path, "return x", [X | {"shape": [1, 2], "kind": kind}])
+    with model, pytest.raises(InvalidRequest, match=rf"variable 'x': expected {kind} float32\[1, 2\], got {got}"):
+        model.run(parts)
+
+
+def test_a_fault_has_the_position_that_its_op_was_written_at():
+    variables = [{"name": "w", "dtype": "float32", "shape": [3, 2], "kind": "csr", "role": "parameter"}]
+    with pytest.raises(InvalidModel) as caught:
+        graphmill.check(written("y = sparse_matmul(w, w)\nreturn y", variables))
+    assert [fault.op for fault in caught.value.faults] == [0]
+
+
+def test_sequences_and_arrays_hold_strings(tmp_path):
+    words = {"dtype": "string", "shape": [-1]}
+    source = "y = sequence_gather(sequence_reverse(x), [1])\nlast = array_read(a, -1)\nreturn y, last"
+    with load(
+        tmp_path, source, [{"name": "x", "levels": 1, **words}, {"name": "a", "kind": "array", **words}]
+    ) as model:
+        reply = model.run({"x": ["a", "b", "c"], "x.lod": [0, 1, 3], "a": ["d", "e"], "a.lod": [0, 1, 2]})
+    assert {name: each.tolist() for name, each in reply.items()} == {"y": [b"c", b"b"], "last": [b"e"], "y.lod": [0, 2]}
+
+
 def test_plain_values_need_only_their_data():
     plain = {
         "count": 3,

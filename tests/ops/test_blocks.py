@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from graphmill.program.errors import InvalidRequest
 from tests.support.cases import check, interpret
@@ -160,6 +162,14 @@ def yes(v):
         return neg(v)
     return if_rows(chosen, x, then_block=yes, else_block=no)
 """.strip()
+BY_INDEX = """
+    def inside(i):
+        return less(i, {})
+    def step(i):
+        return add(i, 1), {}
+    _, y = while_(0, condition=inside, body=step)
+    return y
+"""
 SPARSE = ("csr", noise(3), np.array([0, 1, 1]), np.array([2, 2]), np.array([0, 2, 3]))
 
 CASES = [
@@ -168,6 +178,20 @@ CASES = [
     row("while", WHILE.format(""), lambda x: (x * 8, np.float32([-3, -6, -12])), x=np.float32(3)),
     row("while", WHILE.format(", max_steps=2"), lambda x: (x * 4, np.float32([-3, -6])), x=np.float32(3)),
     row("while", WHILE.format(""), lambda x: (x, np.float32([])), x=np.float32(30)),
+    *(
+        row("while", BY_INDEX.format(length, read), lambda x, *_: X[:0], x=x)
+        for length, read, x in (
+            ("gather(shape(x), 0)", "gather(x, i)", X[:0]),
+            ("array_length(x)", "reduce_sum(array_read(x, i), axes=[0])", ("array", X[:0], LOD[:1])),
+            (
+                "size(sequence_lengths(x))",
+                "reduce_sum(sequence_gather(x, reshape(i, [1])), axes=[0])",
+                ("ragged", X[:0], LOD[:1]),
+            ),
+        )
+    ),
+    row("array_stack", "return array_stack(array_unstack(x), axis=1)", lambda x: x.T, x=X[:0]),
+    row("array_concat", "return array_concat(array_unstack(x), axis=1)", lambda x: noise(3, 0), x=noise(0, 3, 2)),
     *(
         row("foreach", FOREACH.format(step < 0), running_sums(step), x=x, z=noise(2))
         for step in (1, -1)
@@ -216,6 +240,13 @@ CASES = [
         x=SPARSE,
         w=W,
     ),
+    gradient(
+        "return array_write(x, sin(array_read(x, 1)), 0)",
+        lambda x, lod: (np.concatenate([0 * x[:2], 1 + np.cos(x[2:])]), lod),
+        gives={"y": "array"},
+        x=("array", X, np.array([0, 2, 9])),
+    ),
+    gradient("return mul(x, array_read(stop_gradient(array(x)), 0))", lambda x: x, x=X),
     row("grad", POWERS, lambda x: (6 * x, np.full_like(x, 6)), x=X),
     row("grad", TWO_INPUTS, lambda x, w: (2 * x @ w @ w.T, 2 * x.T @ x @ w, x @ w), x=X, w=W),
     gradient(THROUGH_A_LOOP, lambda x: 3 * x**2, x=np.float32(3)),
@@ -231,6 +262,16 @@ CASES = [
     ),
     gradient(THROUGH_DEALT_ROWS, lambda chosen, x: np.where(chosen, np.cos(x), -1), chosen=X[:, :1] > 0, x=X),
 ]
+
+
+class Counting(TorchDispatchMode):
+    elements = 0
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        result = op(*args, **kwargs or {})
+        if isinstance(result, torch.Tensor) and not op.is_view:
+            self.elements += result.numel()
+        return result
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -254,6 +295,22 @@ def test_refuses(case, message):
     with pytest.raises(InvalidRequest) as caught:
         interpret(case.model(), case.feed())
     assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(("loop", "levels"), [("foreach", 0), ("recurrent", 1), ("recurrent", 2)])
+def test_a_loop_s_gradient_grows_with_its_steps_and_not_their_square(loop, levels):
+    def elements_made(steps):
+        offsets = [np.arange(steps + 1), np.array([0, steps])][2 - levels :]
+        x = ("ragged", noise(steps, 64), *offsets) if levels else noise(steps, 64)
+        case = gradient(
+            f"def step(v):\n        return sin(v)\n    return {loop}(x, body=step)", None, gives={"y": levels}, x=x
+        )
+        with Counting() as counting:
+            found, *_ = interpret(case.model(), case.feed())
+        np.testing.assert_allclose(found, np.cos(noise(steps, 64)), atol=1e-6)
+        return counting.elements
+
+    assert elements_made(64) < 5 * elements_made(16)
 
 
 def test_a_gradient_is_planned_and_batched_at_any_size(tmp_path):

@@ -54,7 +54,7 @@ def check_sequence(content, module, *requests):
     """Each request is the module's arguments. State goes from one to the next, as it does in the module."""
     model, module = read(content), copy.deepcopy(module)
     weights = {name: from_numpy(array) for name, array in model.weights.items()}
-    bound, state = expose_state(bind_model(model), weights)
+    bound, state = expose_state(bind_model(model))
     carried, count = [weights[spec.name] for spec in state.specs], len(model.program.outputs)
     for request in requests:
         arguments = request if isinstance(request, tuple) else (request,)

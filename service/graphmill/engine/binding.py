@@ -77,7 +77,8 @@ class _Binder:
                 self.parameters[self.define(var.name, frame, where)] = self.parameter(var, where)
         stored = {var.name: frame.scope[var.name] for var in desc.vars if var.name in frame.scope.maps[0]}
         # The ops that join parts come first, and are none of those that the user counts.
-        joining = sum(1 for _ in itertools.takewhile(lambda op: op.rebinds and op.name in stored, desc.ops))
+        wholes = {name.removesuffix(".values") for name in stored}
+        joining = sum(1 for _ in itertools.takewhile(lambda op: op.rebinds and op.name in wholes, desc.ops))
         for position in run_order(self.program, index, self.faults):
             op = desc.ops[position]
             self.step(op, Place(index, position - joining if position >= joining else None, op.type, op.name), frame)
@@ -86,7 +87,7 @@ class _Binder:
         self.declared |= {stored.get(var.name, own[var.name]): (index, var) for var in desc.vars if var.name in own}
         self.scope = self.scope if index else dict(own)
 
-        live = set(outputs)
+        live = {*outputs, *(own[var.next] for var in desc.vars if var.next in own)}
         for step in reversed(frame.steps):
             touched = step.reads | {register for register in step.outputs if register is not None}
             step.frees = [each for each in touched - live if each in frame.owned and each not in self.parameters]

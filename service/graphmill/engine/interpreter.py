@@ -1,5 +1,6 @@
 """The first tier: calls each op in turn. It runs every program, and defines the right answer."""
 
+import contextlib
 import functools
 import math
 import time
@@ -14,7 +15,7 @@ from torch import Tensor
 from graphmill.engine.bound import BoundBlock, BoundProgram, Step
 from graphmill.engine.cuda import use_true_float32
 from graphmill.engine.moving import move_codes, move_objects
-from graphmill.engine.structured import STRUCTURED, as_plain, fitted, with_offsets
+from graphmill.engine.structured import STRUCTURED, as_plain, fitted, not_empty, with_offsets
 from graphmill.ops.checks import Mismatch, expect
 from graphmill.ops.schema import Body, Device, Slot
 from graphmill.ops.values import NARROW_DTYPES, Ragged, Value, summary
@@ -71,6 +72,19 @@ class Run:
             self.check_deadline()
         return [registers[register] for register in block.outputs]
 
+    def rehearse(self, block: BoundBlock, inputs: Sequence[Value]) -> list[Value]:
+        """For a loop of no steps. Its body may read a row of what is empty, and then gets a row of zeros to read."""
+        with contextlib.suppress(InvalidRequest):
+            return self.block(block, inputs)
+        captured = {register: self.registers[register] for register in block.captures}
+        try:
+            for register, value in captured.items():
+                self.registers[register] = not_empty(value)
+            return self.block(block, list(map(not_empty, inputs)))
+        finally:
+            for register, value in captured.items():
+                self.registers[register] = value
+
     def check_deadline(self) -> None:
         if time.monotonic() > self.deadline:
             raise DeadlineExceeded("the deadline passed while the model was running")
@@ -90,7 +104,8 @@ class Run:
         results = result if isinstance(result, tuple) else (result,)
         if ragged:
             results = with_offsets(step, arguments, ragged, results)
-        expect(not any(each is not None for each in step.outputs[len(results) :]), f"{len(results)} outputs", "more")
+        if any(each is not None for each in step.outputs[len(results) :]):
+            raise Mismatch(f"at most {len(results)} outputs", len(step.outputs))
         for register, value in zip(step.outputs, results, strict=False):
             if register is not None:
                 registers[register] = self.from_sizes(value, step.op.size_dtype) if step.op.gives_sizes else value
@@ -113,8 +128,8 @@ class Run:
     def call(self, step: Step, arguments: list[Any], device: torch.device) -> Any:
         keywords = step.keywords
         for name, body in step.bodies.items():
-            run = functools.partial(self.block, body)
-            keywords = keywords | {name: Body(run, self.elements, len(body.inputs), len(body.outputs))}
+            run, rehearse = functools.partial(self.block, body), functools.partial(self.rehearse, body)
+            keywords = keywords | {name: Body(run, self.elements, len(body.inputs), len(body.outputs), rehearse)}
         if Device in step.op.supplied:
             keywords = keywords | {step.op.supplied[Device]: device}
         return step.op.function(*arguments, **keywords)

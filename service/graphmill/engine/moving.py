@@ -27,7 +27,7 @@ def move_objects(call: Callable[[list[Any]], Any], arguments: list[Any], moved: 
 
     def look_up(numbers: Any) -> Any:
         if isinstance(numbers, tuple | list):
-            return type(numbers)(map(look_up, numbers))
+            return (tuple if isinstance(numbers, tuple) else list)(map(look_up, numbers))
         return table[numbers.cpu().numpy().ravel()].reshape(numbers.shape)
 
     return look_up(call(arguments))

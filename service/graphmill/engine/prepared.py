@@ -54,7 +54,7 @@ def open_prepared(folder: Path) -> tuple[BoundProgram, tuple[TensorSpec, ...], S
     """The program as the tiers run it, and its inputs, which end with its state."""
     program, signature, layouts = _read(folder)
     weights = {name: value for file in layouts for name, value in open_weights(layouts[file], folder / file).items()}
-    bound, state = expose_state(bind(with_wire_parts(program), weights), weights)
+    bound, state = expose_state(bind(with_wire_parts(program), weights))
     return bound, signature.inputs + state.specs, state
 
 

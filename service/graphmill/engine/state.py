@@ -1,12 +1,12 @@
 """State variables. To the tiers they are further inputs and outputs, which trace, stack and compile as any do."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 import msgspec
 from torch import Tensor
 
-from graphmill.engine.binding import bind
 from graphmill.engine.bound import BoundProgram
 from graphmill.ops.values import to_numpy
 from graphmill.program.errors import InvalidRequest
@@ -31,22 +31,20 @@ class State(NamedTuple):
         return list(results[:count]), following
 
 
-def expose_state(bound: BoundProgram, weights: dict[str, Any]) -> tuple[BoundProgram, State]:
+def expose_state(bound: BoundProgram) -> tuple[BoundProgram, State]:
     """The program that takes its state after its inputs, and gives the next after its outputs."""
-    program, (main, *others) = bound.program, bound.program.blocks
-    variables = [var for var in main.vars if var.role == "state"]
-    if not variables:
-        return bound, State((), [])
-    values = {bound.names[register]: value for register, value in reversed(bound.parameters.items())}
+    program = bound.program
+    variables = {register: var for register, (_, var) in bound.declared.items() if var.role == "state"}
     specs, first = [], []
-    for var in variables:
-        value = cast(Tensor, values[var.name])
-        first.append(tensor := from_array(var.name, to_numpy(value)))
+    for register, var in variables.items():
+        first.append(tensor := from_array(var.name, to_numpy(cast(Tensor, bound.parameters[register]))))
         specs.append(TensorSpec(var.name, tensor.datatype, tensor.shape if var.shape is None else var.shape))
+    following = [bound.scope[var.next] for var in variables.values()]
     exposed = msgspec.structs.replace(
         program,
-        inputs=(*program.inputs, *(var.name for var in variables)),
-        outputs=(*program.outputs, *(var.next for var in variables)),
-        blocks=(msgspec.structs.replace(main, vars=tuple(var for var in main.vars if var.role != "state")), *others),
+        inputs=(*program.inputs, *(var.name for var in variables.values())),
+        outputs=(*program.outputs, *(var.next for var in variables.values())),
     )
-    return bind(exposed, weights), State(tuple(specs), first)
+    block = replace(bound.main, inputs=[*bound.main.inputs, *variables], outputs=[*bound.main.outputs, *following])
+    parameters = {register: value for register, value in bound.parameters.items() if register not in variables}
+    return replace(bound, program=exposed, main=block, parameters=parameters), State(tuple(specs), first)

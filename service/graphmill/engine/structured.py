@@ -2,6 +2,8 @@
 
 from typing import Any, cast
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from graphmill.engine.bound import Feed, Step
@@ -9,7 +11,7 @@ from graphmill.ops.checks import Mismatch
 from graphmill.ops.core.ragged import expect_same_offsets
 from graphmill.ops.core.sparse import to_dense
 from graphmill.ops.schema import Slot, Tensors
-from graphmill.ops.values import Ragged, Sparse, Value, summary
+from graphmill.ops.values import EmptyArray, Ragged, Sparse, Value, summary
 
 STRUCTURED = (Ragged, Sparse)
 _WANTED = {Ragged: "a ragged tensor", Sparse: "a sparse tensor", Tensors: "tensors"}
@@ -18,6 +20,21 @@ _WANTED = {Ragged: "a ragged tensor", Sparse: "a sparse tensor", Tensors: "tenso
 def as_plain(value: Value) -> Value:
     """A ragged tensor's rows, or a sparse tensor with its zeros."""
     return value.values if isinstance(value, Ragged) else to_dense(value) if isinstance(value, Sparse) else value
+
+
+def not_empty(value: Value) -> Value:
+    """The value itself, or if it is empty, zeros of its type with one row, sequence or element."""
+    match value:
+        case Tensor() if value.numel() == 0:
+            return value.new_zeros([size or 1 for size in value.shape])
+        case np.ndarray() if value.size == 0:
+            return np.full([size or 1 for size in value.shape], b"", object)
+        case EmptyArray():
+            return list(cast(Tensor, not_empty(value.stack)))
+        case Ragged() if value.values.shape[0] == 0:
+            offsets = (torch.arange(2, device=each.device) for each in value.offsets)
+            return Ragged(cast(Tensor, not_empty(value.values)), tuple(offsets))
+    return value
 
 
 def fitted(value: Value, slot: Slot) -> Any:
@@ -44,7 +61,7 @@ def with_offsets(
             expect_same_offsets(sources[0], other)
 
     def keeping(result: Any) -> Any:
-        has_rows = isinstance(result, Tensor) and result.ndim > 0
+        has_rows = isinstance(result, Tensor | np.ndarray) and result.ndim > 0
         source = next((each for each in sources if has_rows and each.values.shape[0] == result.shape[0]), None)
         return Ragged(cast(Tensor, result), source.offsets) if source else result
 

@@ -35,7 +35,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from graphmill.ops.checks import expect
+from graphmill.ops.checks import deferring_faults, expect
 from graphmill.ops.coded import Coded
 from graphmill.ops.values import NUMPY_DTYPES, TORCH_DTYPES, Ragged, Sparse, Strings, Value, from_numpy, to_numpy
 from graphmill.program.descs import TensorAttr
@@ -66,9 +66,20 @@ class Body:
     """A sub-block as an attribute. Calling it runs the block, which sees the variables around it."""
 
     def __init__(
-        self, run: Callable[..., list[Value]], elements: Callable[[Tensor], list[Any]], inputs: int, outputs: int
+        self,
+        run: Callable[..., list[Value]],
+        elements: Callable[[Tensor], list[Any]],
+        inputs: int,
+        outputs: int,
+        rehearse: Callable[..., list[Value]] | None = None,
     ) -> None:
         self._run, self._elements, self.input_count, self.output_count = run, elements, inputs, outputs
+        self._rehearse = rehearse or run
+
+    def rehearse(self, *inputs: Value) -> list[Value]:
+        """A run that only tells the types and shapes of the outputs. Any fault in its values is dropped."""
+        with deferring_faults([]):
+            return self._rehearse(inputs)
 
     def truth(self, condition: Value) -> bool:
         """Reads a condition. A trace can too, if sizes and constants decide it."""

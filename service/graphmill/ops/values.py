@@ -30,6 +30,14 @@ class Sparse:
     indptr: Tensor | None = None
 
 
+class EmptyArray(list[Any]):
+    """An array that still knows the type of its elements. `stack` is all of them, along a first axis of size 0."""
+
+    def __init__(self, stack: Tensor) -> None:
+        self.stack = stack
+
+
+register_pytree_node(EmptyArray, lambda x: ([x.stack], None), lambda parts, _: EmptyArray(*parts))
 register_pytree_node(Ragged, lambda x: ([x.values, x.offsets], None), lambda parts, _: Ragged(*parts))
 register_pytree_node(
     Sparse, lambda x: ([x.values, x.indices, x.shape, x.indptr], None), lambda parts, _: Sparse(*parts)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from graphmill.program.descs import Block, BlockRef, OpDesc, Program, VarDesc
 from graphmill.program.errors import InvalidModel, TooLarge, closest
 from graphmill.program.faults import Fault, Place
-from graphmill.program.parts import with_stored_parts
+from graphmill.program.parts import type_check, with_stored_parts
 from graphmill.program.references import Reference, calls_in
 
 # Each level of calls could double a program.
@@ -159,16 +159,9 @@ class _Callee:
         ]
 
     def entrance(self, name: str) -> Block:
-        checks = [_check_of(self._declared[each]) for each in self._program.inputs]
+        checks = [type_check(self._declared[each], f"input {each}") for each in self._program.inputs]
         outputs = tuple(f"{name}: output {position}" for position in range(len(self._outputs)))
         return Block((), (*checks, OpDesc(self.name, self._inputs, outputs)), self._inputs, outputs, name, {})
-
-
-def _check_of(var: VarDesc) -> OpDesc:
-    dtype = None if var.open_dtype else var.dtype
-    attrs: dict[str, Any] = {"dtype": dtype, "shape": var.shape, "kind": var.kind, "levels": var.levels}
-    attrs = {key: value for key, value in attrs.items() if value is not None}
-    return OpDesc("expect_type", (var.name,), (var.name,), attrs, f"input {var.name}", rebinds=True)
 
 
 def _moved(block: Block, offset: int, renamed: dict[str, str]) -> Block:

@@ -3,6 +3,8 @@
 These rewrites add the ops that join and part them, so that requests, plans and weight files hold only tensors.
 """
 
+from typing import Any
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -55,11 +57,22 @@ def with_wire_parts(program: Program) -> Program:
         outputs += names(name)[:count]
         offsets += names(name)[1:] if count else []
     variables = [part for var in main.vars for part in (parts_of(var) if var.name in whole else [var])]
-    before = [op for name in program.inputs if name in whole for op in _joining(whole[name])]
+    given = [whole[name] for name in program.inputs if name in whole]
+    # A signature cannot hold the sizes of a sparse tensor, nor those of an array's elements.
+    checks = [type_check(var, var.name) for var in given if var.kind != "ragged"]
+    before = [op for var in given for op in _joining(var)] + checks
     after = [op for name in program.outputs if name in whole for op in _parting(whole[name], name, names(name))]
     main = replace(main, vars=tuple(variables), ops=(*before, *main.ops, *after))
     inputs = tuple(part for name in program.inputs for part in names(name))
     return replace(program, inputs=inputs, outputs=(*outputs, *offsets), blocks=(main, *others))
+
+
+def type_check(var: VarDesc, name: str) -> OpDesc:
+    """An op that fails unless the variable is as declared."""
+    dtype = None if var.open_dtype else var.dtype
+    attrs: dict[str, Any] = {"dtype": dtype, "shape": var.shape, "kind": var.kind, "levels": var.levels}
+    attrs = {key: value for key, value in attrs.items() if value is not None}
+    return OpDesc("expect_type", (var.name,), (var.name,), attrs, name, rebinds=True)
 
 
 def _with_stored_parts(block: Block) -> Block:
@@ -70,7 +83,8 @@ def _with_stored_parts(block: Block) -> Block:
     for var in stored:
         del variables[var.name]
         parts = [
-            replace(variables.get(part.name) or _with_implied_data(part, var), role=var.role) for part in parts_of(var)
+            _as_declared(part, variables[part.name]) if part.name in variables else _with_implied_data(part, var)
+            for part in parts_of(var)
         ]
         if var.role == "state":
             parts = [replace(part, next=f"next {part.name}") for part in parts]
@@ -78,6 +92,13 @@ def _with_stored_parts(block: Block) -> Block:
         variables |= {part.name: part for part in parts}
     before = [op for var in stored for op in _joining(var)]
     return replace(block, vars=tuple(variables.values()), ops=(*before, *block.ops, *after))
+
+
+def _as_declared(part: VarDesc, declared: VarDesc) -> VarDesc:
+    """A state's part may change its length, whatever that of its first value."""
+    may_grow = part.role == "state" and part.shape and part.shape[0] == UNKNOWN_SIZE
+    shape = (UNKNOWN_SIZE, *declared.shape[1:]) if may_grow and declared.shape else declared.shape
+    return replace(declared, role=part.role, shape=shape)
 
 
 def _with_implied_data(part: VarDesc, var: VarDesc) -> VarDesc:

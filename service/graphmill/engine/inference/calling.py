@@ -196,6 +196,8 @@ def refusal(step: Step, types: Sequence[VarType]) -> Failure | None:
         takes_arrays = {Value, Tensors, list[Tensor], list[Value]}.intersection(slot.value_types)
         if slot.value_types and given.kind == "array" and not takes_arrays:
             return Failure(f"expected a tensor for {slot.name!r}, got {given}", at)
-        if slot.value_types and given.dtype == "string" and not (slot.takes_strings or slot.name in step.op.moves):
+        takes_whole = given.kind == "ragged" and Ragged in slot.value_types
+        takes_strings = takes_whole or slot.takes_strings or slot.name in step.op.moves
+        if slot.value_types and given.dtype == "string" and not takes_strings:
             return Failure("expected numbers, got strings", at)
     return None

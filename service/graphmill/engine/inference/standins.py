@@ -40,6 +40,10 @@ def constant_of(given: VarType) -> Any:
     return torch.tensor(entries, dtype=TORCH_DTYPES[given.dtype or ""]).reshape(shape)
 
 
+def _dtype_of(value: Any) -> str:
+    return "string" if value.dtype is FAKE_STRINGS else dtype_name(value)
+
+
 class StandIns:
     """Fake values, for one path."""
 
@@ -134,17 +138,16 @@ class StandIns:
                 return ABSENT
             case list():
                 return array_of(list(map(self.type_of, value)))
-            case Ragged(values=Tensor() as rows):
+            case Ragged(values=Tensor() | np.ndarray() as rows):
                 counts = tuple(name_of(each.shape[0] - 1) for each in value.offsets)
-                return VarType("ragged", dtype_name(rows), tuple(map(name_of, rows.shape)), None, counts)
+                return VarType("ragged", _dtype_of(rows), tuple(map(name_of, rows.shape)), None, counts)
             case Sparse():
                 kind: Any = "row_sparse" if value.indptr is None else "csr"
                 shape, counts = tuple(map(name_of, value.shape)), (name_of(value.indices.shape[0]),)
                 return VarType(kind, dtype_name(value.values), shape, None, counts)
             case Tensor() | np.ndarray():
                 shape, entries = tuple(map(name_of, value.shape)), self._entries(value)
-                dtype = "string" if value.dtype is FAKE_STRINGS else dtype_name(value)
-                return VarType(None if self.unsure_of_kinds else "tensor", dtype, shape, entries)
+                return VarType(None if self.unsure_of_kinds else "tensor", _dtype_of(value), shape, entries)
         return UNKNOWN
 
     def _entries(self, value: Any) -> tuple[Entry, ...] | None:

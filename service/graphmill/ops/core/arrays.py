@@ -1,5 +1,6 @@
 """Tensor arrays: lists of values, which a loop can carry and grow. Writing to one gives a new array."""
 
+import itertools
 from typing import cast
 
 import numpy as np
@@ -11,7 +12,7 @@ from graphmill.ops.core.casting import bitcast, movable
 from graphmill.ops.core.ragged import count_items, lengths_of, offsets_of
 from graphmill.ops.registry import core
 from graphmill.ops.schema import Device
-from graphmill.ops.values import Ragged, Strings, Value, dtype_name, summary
+from graphmill.ops.values import EmptyArray, Ragged, Strings, Value, dtype_name, summary
 
 
 def as_tensor(value: Value) -> Tensor | Strings:
@@ -65,13 +66,17 @@ def array_write(x: list[Value], value: Value, index: int | None = None) -> list[
     """With `value` in place of the one at `index`. By default, or at the length, it is added at the end."""
     length = array_length(x)
     at = length if index is None else valid_position(index, length, past_end=True)
-    return [*x[:at], value, *x[at + 1 :]]
+    written = list(x)
+    written[at : at + 1] = [value]
+    return written
 
 
 @core.op()
 def array_stack(x: list[Value], *, axis: int = 0, device: Device) -> Tensor | Strings:
     """Its tensors along a new axis."""
     array_length(x)
+    if isinstance(x, EmptyArray):
+        return x.stack.movedim(0, valid_axis(axis, x.stack.ndim))
     return join(x, axis, new_axis=True, device=device)
 
 
@@ -79,19 +84,25 @@ def array_stack(x: list[Value], *, axis: int = 0, device: Device) -> Tensor | St
 def array_concat(x: list[Value], *, axis: int = 0, device: Device) -> Tensor | Strings:
     """Its tensors end to end along `axis`."""
     array_length(x)
+    if isinstance(x, EmptyArray):
+        axis = valid_axis(axis, x.stack.ndim - 1)
+        return x.stack.movedim(0, axis).flatten(axis, axis + 1)
     return join(x, axis, new_axis=False, device=device)
 
 
 @core.op(moves=("x",))
 def array_unstack(x: Tensor, *, axis: int = 0) -> list[Tensor]:
     """The slices along `axis`."""
-    return list(x.unbind(valid_axis(axis, x.ndim)))
+    axis = valid_axis(axis, x.ndim)
+    return list(x.unbind(axis)) or EmptyArray(x.movedim(axis, 0))
 
 
 @core.op()
 def ragged_to_array(x: Ragged) -> list[Tensor]:
     """The rows of each innermost sequence."""
-    return list(x.values.split_with_sizes(lengths_of(x.offsets[0]).tolist()))
+    if not isinstance(x.values, Tensor):
+        return [x.values[start:end] for start, end in itertools.pairwise(x.offsets[0].tolist())]
+    return list(x.values.split_with_sizes(lengths_of(x.offsets[0]).tolist())) or EmptyArray(x.values[None][:0])
 
 
 @core.op()
@@ -99,8 +110,8 @@ def array_to_ragged(
     x: list[Value], *, dtype: torch.dtype = torch.float32, row_shape: list[int] | None = None, device: Device
 ) -> Ragged:
     """Each tensor as a sequence of its rows. An empty array gives rows of `dtype` and `row_shape`."""
-    if array_length(x):
-        rows = cast(Tensor, join(x, 0, new_axis=False, device=device))
+    if array_length(x) or isinstance(x, EmptyArray):
+        rows = cast(Tensor, array_concat(x, device=device))
     else:
         rows = torch.empty(0, *row_shape or (), dtype=dtype, device=device)
     lengths = [torch.full((1,), count_items(cast(Tensor, each)), device=rows.device) for each in x]

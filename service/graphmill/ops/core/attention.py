@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphmill.ops.checks import expect
+from graphmill.ops.core.gradients import in_higher_gradient
 from graphmill.ops.core.layers import linear
 from graphmill.ops.core.operands import expect_shape, setting
 from graphmill.ops.core.precision import at_least_float32
@@ -35,10 +36,11 @@ def attention(
         query, scale = query * setting(scale, query), 1.0
     if any(size == 0 for size in (*query.shape[:3], value.shape[3])):
         return query.new_zeros(*query.shape[:3], value.shape[3])
-    if causal and (mask is not None or softcap):
+    is_spelled_out = bool(softcap) or value.dtype != query.dtype or in_higher_gradient()
+    if causal and (mask is not None or is_spelled_out):
         seen = torch.ones(query.shape[2], key.shape[2], dtype=torch.bool, device=query.device).tril()
         mask, causal = restrict(mask, seen), False
-    if softcap or value.dtype != query.dtype or key.numel() == 0:
+    if is_spelled_out or key.numel() == 0:
         return attend(attention_stages(query, key, mask, scale, softcap)[-1], value).to(query.dtype)
     # The CPU's kernel rounds its probabilities to a narrow input's type.
     q, k, v = (at_least_float32(each) if query.is_cpu else each for each in (query, key, value))

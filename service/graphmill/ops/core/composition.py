@@ -36,11 +36,12 @@ def expect_type(
     fits = value is not None and _kind_of(value) == kind
     if fits and kind == "ragged":
         fits = len(value.offsets) == (levels or 1)
-    if fits and kind != "array":
-        fits = _has_elements(value, dtype, shape)
-    if not fits:
+    elements = value if fits and kind == "array" else [value]
+    misfits = [each for each in elements if not (fits and _has_elements(each, dtype, shape))]
+    if misfits:
         wanted = f"{kind} " * (kind != "tensor") + (dtype or "any dtype") + (str(shape) if shape is not None else "")
-        expect(False, wanted + f" of {levels} levels" * (levels > 1), summary(x), x)
+        got = f"one with {summary(misfits[0])}" if fits and kind == "array" else summary(x)
+        expect(False, wanted + f" of {levels} levels" * (levels > 1), got, x)
     return cast(Value, value)
 
 
@@ -57,5 +58,5 @@ def _has_elements(value: Any, dtype: str | None, shape: list[int] | None) -> boo
         return False
     return shape is None or (
         len(shape) == len(sizes)
-        and all(wanted == UNKNOWN_SIZE or wanted == size for wanted, size in zip(shape, sizes, strict=True))
+        and all(wanted in (UNKNOWN_SIZE, size) for wanted, size in zip(shape, sizes, strict=True))
     )

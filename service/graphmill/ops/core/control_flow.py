@@ -3,7 +3,7 @@
 A trace follows them wherever sizes and constants decide their course.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, cast
 
 import msgspec
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphmill.ops.checks import deferring_faults, expect, expect_values
+from graphmill.ops.checks import expect, expect_values
 from graphmill.ops.core.arrays import as_tensor, join
 from graphmill.ops.core.casting import bitcast, movable
 from graphmill.ops.core.ragged import (
@@ -93,12 +93,12 @@ def recurrent(
     )
     firsts = offsets[1:][order] - 1 if reverse else offsets[order]
     counts = torch.bincount(lengths, minlength=2).flip(0).cumsum(0).flip(0)[1:].tolist()
-    ended, places, steps = list[list[Items]](), list[Tensor](), list[list[Items]]()
-    for step, alive in enumerate(counts):
+    places = [firsts[:alive] + (-step if reverse else step) for step, alive in enumerate(counts)]
+    ended, steps = list[list[Items]](), list[list[Items]]()
+    for alive, *rows in zip(counts, *(_taken_in_turn(inner(each), places) for each in sequences), strict=True):
         ended.append([_items_between(each, alive, count_items(each)) for each in state])
         state, statics = ([_items_between(each, 0, alive) for each in group] for group in (state, statics))
-        places.append(firsts[:alive] + (-step if reverse else step))
-        results = body(*state, *(take_items(inner(each), places[-1]) for each in sequences), *statics)
+        results = body(*state, *rows, *statics)
         checked = [_with_items(each, alive) for each in results]
         state = checked[:count]
         steps.append(checked[count:])
@@ -147,8 +147,9 @@ def run_over_rows(
         expect(each.ndim > 0, "a tensor with rows", "a scalar", each)
         expect(each.shape[0] == inputs[0].shape[0], "scan inputs of one length", [x.shape[0] for x in inputs], each)
     count, steps = len(state), []
+    readers = list(map(_row_reader, inputs))
     for step in range(inputs[0].shape[0]):
-        rows = [each[-1 - step if back else step, ...] for each, back in zip(inputs, backward, strict=True)]
+        rows = [read(-1 - step if back else step) for read, back in zip(readers, backward, strict=True)]
         results = body(*state, *rows)
         state = results[:count]
         steps.append(results[count:])
@@ -165,10 +166,14 @@ def zeros(like: Tensor | Strings, shape: Sequence[int]) -> Tensor | Strings:
     return bitcast(movable(like).new_zeros(shape), dtype=like.dtype)
 
 
+def _row_reader(x: Tensor | Strings) -> Callable[[int], Any]:
+    """The gradient of one row is as large as the whole tensor, unless all rows are taken at once."""
+    return x.unbind().__getitem__ if isinstance(x, Tensor) and torch.is_grad_enabled() else lambda at: x[at, ...]
+
+
 def _dry_run(body: Body, inputs: Sequence[Value], count: int) -> list[list[Value]]:
-    """One step that only tells the types and shapes of the stacked outputs. Any fault in its values is dropped."""
-    with deferring_faults([]):
-        return [body(*inputs)[count:]] if body.output_count > count else []
+    """One step that only tells the types and shapes of the stacked outputs."""
+    return [body.rehearse(*inputs)[count:]] if body.output_count > count else []
 
 
 def _expect_alike(one: Body, other: Body) -> None:
@@ -187,6 +192,18 @@ def _with_items(value: Value, count: int) -> Items:
     items = cast(Items, value)
     expect(count_items(items) == count, f"{count} rows or sequences", count_items(items), value)
     return items
+
+
+def _taken_in_turn(x: Items, indices: Sequence[Tensor]) -> Sequence[Items]:
+    """The items at each index. The rows are gathered at once, since each gather has a gradient as large as `x`."""
+    if isinstance(x, Ragged):
+        numbered = Ragged(torch.arange(x.values.shape[0], device=x.offsets[0].device), x.offsets)
+        parts = [cast(Ragged, take_items(numbered, each)) for each in indices]
+        rows = _taken_in_turn(x.values, [each.values for each in parts])
+        return [nested(own, each.offsets) for own, each in zip(rows, parts, strict=True)]
+    if isinstance(x, Tensor) and torch.is_grad_enabled():
+        return x.index_select(0, torch.cat(list(indices)).to(x.device)).split([each.shape[0] for each in indices])
+    return [take_items(x, each) for each in indices]
 
 
 def _items_between(x: Items, start: int, end: int) -> Items:

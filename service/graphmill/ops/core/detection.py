@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphmill.ops.checks import expect, expect_values, valid_index
+from graphmill.ops.core.gradients import in_higher_gradient
 from graphmill.ops.core.operands import expect_shape, without_gradients
 from graphmill.ops.core.precision import at_least_float32
 from graphmill.ops.core.windows import Count
@@ -104,6 +105,8 @@ def roi_align(
         if mode == "max":
             pairs = zip(taps.unbind(3), weights.unbind(3), strict=True)
             return functools.reduce(torch.maximum, ((pixels[at] * weight[..., None]).amax(3) for at, weight in pairs))
+        if in_higher_gradient():
+            return (pixels[taps] * weights[..., None]).sum((3, 4)) / math.prod(counts)
         bags, shares = (each.flatten(3).flatten(0, 2) for each in (taps, weights / math.prod(counts)))
         return torch.unflatten(F.embedding_bag(bags, pixels, mode="sum", per_sample_weights=shares), 0, taps.shape[:3])
 

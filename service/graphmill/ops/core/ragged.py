@@ -13,7 +13,7 @@ from torch import Tensor
 from graphmill.ops.checks import data_is_hidden, expect, expect_values, valid_index
 from graphmill.ops.registry import core
 from graphmill.ops.schema import OutputCount
-from graphmill.ops.values import Ragged
+from graphmill.ops.values import Ragged, Strings
 
 type Items = Tensor | Ragged
 
@@ -101,9 +101,12 @@ def take_items(x: Items, index: Tensor) -> Items:
     """For an index that is in range."""
     if isinstance(x, Tensor):
         return x.index_select(0, index.to(x.device))
+    if not isinstance(x, Ragged):
+        return x[index.numpy(force=True)]  # strings
     index = index.to(x.offsets[-1].device)
-    lengths = lengths_of(x.offsets[-1])[index]
-    return nested(take_items(inner(x), ranges(x.offsets[-1][index], lengths)), [offsets_of(lengths)])
+    starts = x.offsets[-1][index]
+    lengths = x.offsets[-1][index + 1] - starts
+    return nested(take_items(inner(x), ranges(starts, lengths)), [offsets_of(lengths)])
 
 
 def join_items(parts: Sequence[Items]) -> Items:
@@ -120,10 +123,10 @@ def join_items(parts: Sequence[Items]) -> Items:
 
 
 @core.op()
-def ragged(values: Tensor, *offsets: Tensor) -> Ragged:
+def ragged(values: Tensor | Strings, *offsets: Tensor) -> Ragged:
     """Sequences from their rows and offsets, such as [0, 3, 5]. Each further level has offsets into the one before."""
     expect(len(offsets) > 0, "at least one level of offsets", "none")
-    whole: Items = values
+    whole = cast(Items, values)
     for level in offsets:
         whole = nested(whole, [valid_offsets(level, count_items(whole)).to(values.device)])
     return cast(Ragged, whole)
@@ -137,10 +140,11 @@ def ragged_from_lengths(x: Tensor | Ragged, lengths: Tensor) -> Ragged:
 
 
 @core.op()
-def ragged_like(values: Tensor, like: Ragged) -> Ragged:
+def ragged_like(values: Tensor | Strings, like: Ragged) -> Ragged:
     """These rows, with the offsets of `like`."""
-    expect(count_items(values) == like.values.shape[0], f"{like.values.shape[0]} rows", values.shape[0], values)
-    return Ragged(values, like.offsets)
+    rows = cast(Tensor, values)
+    expect(count_items(rows) == like.values.shape[0], f"{like.values.shape[0]} rows", rows.shape[0], values)
+    return Ragged(rows, like.offsets)
 
 
 @core.op()

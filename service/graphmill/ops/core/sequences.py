@@ -34,6 +34,10 @@ Pooling = Literal["sum", "mean", "sqrt", "max", "min", "first", "last"]
 type Length = Annotated[int, msgspec.Meta(ge=0)]
 
 
+def _rows_at(x: Ragged, index: Tensor) -> Tensor:
+    return cast(Tensor, take_items(x.values, index))
+
+
 def _rows_or(x: Tensor, index: Tensor, present: Tensor, otherwise: Tensor | float) -> Tensor:
     """The rows at `index` where `present`. Elsewhere the index may be anything, even if there are no rows."""
     spare = F.pad(x, [0, 0] * (x.ndim - 1) + [0, 1])
@@ -85,14 +89,14 @@ def sequence_reverse(x: Ragged) -> Ragged:
     """Each sequence backwards."""
     offsets, total = x.offsets[0], x.values.shape[0]
     ends = offsets[1:][owners(offsets, total)]
-    return Ragged(x.values[ends - 1 - places_of(offsets, total)], x.offsets)
+    return Ragged(_rows_at(x, ends - 1 - places_of(offsets, total)), x.offsets)
 
 
 @core.op()
 def sequence_expand(x: Tensor | Ragged, like: Ragged) -> Ragged:
     """Repeats each row or sequence of `x` once per row of the matching sequence of `like`, whose offsets it takes."""
     count = like.offsets[0].shape[0] - 1
-    if isinstance(x, Ragged) and x.values.shape[0] == count and len(x.offsets) == len(like.offsets) - 1:
+    if isinstance(x, Ragged) and len(x.offsets) == len(like.offsets) - 1:
         x = x.values  # one row per sequence, as pooling leaves it
     expect(count_items(x) == count, f"{count} rows or sequences", count_items(x), x)
     return cast(Ragged, nested(take_items(x, owners(like.offsets[0], like.values.shape[0])), like.offsets))
@@ -122,7 +126,7 @@ def sequence_slice(x: Ragged, starts: Tensor, lengths: Tensor) -> Ragged:
     starts = expect_values(starts.long(), (starts >= 0) & (starts <= whole), lambda: "a start inside its sequence")
     fits = (lengths >= 0) & (lengths <= whole - starts)
     lengths = expect_values(lengths.long(), fits, lambda: "a length that stays inside its sequence")
-    return Ragged(x.values[ranges(x.offsets[0][:-1] + starts, lengths)], (offsets_of(lengths), *x.offsets[1:]))
+    return Ragged(_rows_at(x, ranges(x.offsets[0][:-1] + starts, lengths)), (offsets_of(lengths), *x.offsets[1:]))
 
 
 @core.op()
@@ -130,7 +134,7 @@ def sequence_filter(x: Ragged, keep: Tensor) -> Ragged:
     """Only the rows where `keep`, which has one value per row, is true."""
     expect(keep.numel() == x.values.shape[0], "one value per row", list(keep.shape), keep)
     keep = keep.reshape(-1) != 0
-    return Ragged(x.values[keep], (offsets_of(keep)[x.offsets[0]], *x.offsets[1:]))
+    return Ragged(_rows_at(x, keep.nonzero()[:, 0]), (offsets_of(keep)[x.offsets[0]], *x.offsets[1:]))
 
 
 @core.op()
