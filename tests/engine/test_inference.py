@@ -259,6 +259,19 @@ def test_a_stored_model_is_taken_at_its_word():
     assert check_program(replace(program, blocks=(main, block)))["vars"]["y"] == tensor([-1, 7])
 
 
+def test_a_chain_of_writes_to_an_array_is_soon_one_finding():
+    writes = "".join(f"a{at + 1} = array_write(a{at}, x)\n" for at in range(2000))
+    program = program_of(f"a0 = array()\n{writes}y = array_read(a2000, 500)\nreturn y", [X])
+    reply = check_program(program, seconds=20)
+    assert (reply["vars"]["y"], "timed_out" in reply) == (tensor([-1, 3]), False)
+
+
+def test_a_state_that_changes_only_after_many_steps_is_not_taken_for_settled():
+    line = ", ".join(f"s{at}" for at in range(1, 11))
+    source = f"def step(s0, {line}, row): return {line}, s10\ny = foreach({'a, ' * 10}b, x, body=step)\nreturn y"
+    assert graphmill.check(written(source, [X, var("a", [1]), var("b", [2])]))["vars"]["y"] == tensor([-1])
+
+
 def test_an_op_with_very_many_inputs():
     source = f"y = concat({'x, z, ' * 200}axis=1)\nreturn y"
     assert graphmill.check(written(source, [X, var("z", [-1, 2])]))["vars"]["y"] == tensor([-1, 1000])

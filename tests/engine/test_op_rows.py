@@ -53,7 +53,7 @@ def plan_or_reason(model, feed, **order):
 
 
 def with_output_types(case):
-    """A row leaves every size open, so an upload could not find sizes to try it on and learn those types."""
+    """A row leaves every size open, where inference may not find the dtypes of a foreign op."""
     model = case.model()
     main, *others = model.program.blocks
     typed = {var.name for var in main.vars if var.dtype}

@@ -106,6 +106,11 @@ def test_sizes_that_travel_as_data_are_held_to_the_declaration(kind, parts, got,
         model.run(parts)
 
 
+def test_an_empty_array_has_elements_of_its_declared_shape(tmp_path):
+    with load(tmp_path, "y = array_stack(x)\nreturn y", [X | {"shape": [3, 2], "kind": "array"}]) as model:
+        assert model.run({"x": noise(0, 2), "x.lod": [0]})["y"].shape == (0, 3, 2)
+
+
 def test_a_fault_has_the_position_that_its_op_was_written_at():
     variables = [{"name": "w", "dtype": "float32", "shape": [3, 2], "kind": "csr", "role": "parameter"}]
     with pytest.raises(InvalidModel) as caught:

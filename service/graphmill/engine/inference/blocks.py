@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from graphmill.engine.bound import BoundBlock, BoundProgram, Step
-from graphmill.engine.inference.calling import Failure, Outcome
+from graphmill.engine.inference.calling import BlockUse, Failure, Outcome
 from graphmill.engine.inference.declarations import conflict, refined
 from graphmill.engine.inference.entries import with_entries
 from graphmill.engine.inference.exploring import Explorer
@@ -23,6 +23,7 @@ from graphmill.engine.inference.vartypes import (
     VarType,
     array_of,
     declared_type,
+    not_empty,
     renamed,
     without_entries,
     without_sizes,
@@ -92,6 +93,19 @@ class Inference:
             return Outcome([UNKNOWN] * len(block.outputs)) if self.is_late else self._steps(block, inputs)
 
         return self._remembered(id(block), [*inputs, *(self.types[each] for each in block.captures)], find)
+
+    def _used(self, block: BoundBlock, use: BlockUse) -> Outcome:
+        """A rehearsal that fails is tried again as the interpreter does, on values that are not empty."""
+        outcome = self._block(block, use.inputs)
+        if use.is_rehearsal and outcome.faults:
+            captured = {register: self.types[register] for register in block.captures}
+            for register, given in captured.items():
+                self.types[register] = not_empty(given)
+            again = self._block(block, list(map(not_empty, use.inputs)))
+            for register, given in captured.items():
+                self.types[register] = given
+            return outcome if again.faults else again
+        return outcome
 
     def _stored(self, block: BoundBlock, inputs: Sequence[VarType]) -> Outcome:
         declared = [self.bound.declared[each][1] for each in block.outputs if each in self.bound.declared]
@@ -186,7 +200,7 @@ class Inference:
         return Outcome() if self.is_late else self._explorer(step).outcome(types)
 
     def _explorer(self, step: Step) -> Explorer:
-        return Explorer(step, lambda name, inputs: self._block(step.bodies[name], inputs), self.deadline)
+        return Explorer(step, lambda use: self._used(step.bodies[use.name], use), self.deadline)
 
     @property
     def is_late(self) -> bool:

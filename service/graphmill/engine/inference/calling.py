@@ -1,5 +1,6 @@
 """Calls one op on stand-ins, as the interpreter would on values."""
 
+import functools
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -41,15 +42,20 @@ class Outcome(NamedTuple):
     faults: Sequence[Fault] = ()  # inside blocks
 
 
-type Known = dict[tuple[str, tuple[VarType, ...]], Outcome]  # by the attribute that names a block, and its inputs
+class BlockUse(NamedTuple):
+    name: str  # of the attribute
+    inputs: tuple[VarType, ...]
+    is_rehearsal: bool = False
+
+
+type Known = dict[BlockUse, Outcome]
 
 
 @dataclass
 class NeedsBlock(Interruption):
     """It is inferred outside the op's fake mode and transforms, and then the path is taken again."""
 
-    name: str
-    inputs: tuple[VarType, ...]
+    use: BlockUse
 
 
 class Call(Run):
@@ -62,6 +68,7 @@ class Call(Run):
         outputs = [None if each is None else len(feeds) + at for at, each in enumerate(step.outputs)]
         self.own = replace(step, feeds=feeds, outputs=outputs, frees=[])
         self.is_sealed = False
+        self.is_unsettled = False  # a loop's state was still changing after many steps
         self.block_faults: dict[tuple[str, int], Sequence[Fault]] = {}  # by block, and which of its calls
 
     def feed(self, *, sealed: bool = False) -> None:
@@ -147,7 +154,8 @@ class _Block(Body):
     """
 
     def __init__(self, call: Call, name: str, block: BoundBlock) -> None:
-        super().__init__(self._outputs, cast(Callable[..., Any], None), len(block.inputs), len(block.outputs))
+        rehearse = functools.partial(self._outputs, is_rehearsal=True)
+        super().__init__(self._outputs, cast(Callable[..., Any], None), len(block.inputs), len(block.outputs), rehearse)
         self._call, self._name = call, name
         self._inputs: tuple[VarType, ...] | None = None
         self._calls = self._repeats = self._choices = 0
@@ -168,21 +176,22 @@ class _Block(Body):
             return bool(given.entries[0])
         return not values.path.choose(2)
 
-    def _outputs(self, inputs: Sequence[Value]) -> list[Value]:
+    def _outputs(self, inputs: Sequence[Value], *, is_rehearsal: bool = False) -> list[Value]:
         call, values, path = self._call, self._call.values, self._call.values.path
         if self._calls > MOST_BLOCK_CALLS:
             raise TooLong
         expect(len(inputs) == self.input_count, f"a block with {len(inputs)} inputs", self.input_count)
         types = tuple(map(values.type_of, inputs))
         types = types if self._inputs is None else tuple(map(join, self._inputs, types))
+        call.is_unsettled |= self._calls >= LONGEST_LOOP - 1 and types != self._inputs
         # A loop that goes on by choice, with nothing new, gives what its shorter runs gave.
         goes_by_choice = len(path.choices) > self._choices
         self._repeats = self._repeats + goes_by_choice if types == self._inputs else 0
         if self._repeats > 1:
             raise Impossible
         self._inputs, self._choices, self._calls = types, len(path.choices), self._calls + 1
-        if (outcome := call.known.get((self._name, types))) is None:
-            raise NeedsBlock(self._name, types)
+        if (outcome := call.known.get(use := BlockUse(self._name, types, is_rehearsal))) is None:
+            raise NeedsBlock(use)
         call.block_faults[self._name, self._calls] = outcome.faults
         if call.is_sealed:
             return list(map(values.sealed, outcome.outputs))

@@ -12,11 +12,11 @@ import torch
 from msgspec.structs import replace
 
 from graphmill.engine.bound import Step
-from graphmill.engine.inference.calling import LONGEST_LOOP, Call, Known, NeedsBlock, Outcome, refusal
+from graphmill.engine.inference.calling import LONGEST_LOOP, BlockUse, Call, Known, NeedsBlock, Outcome, refusal
 from graphmill.engine.inference.findings import Findings
 from graphmill.engine.inference.paths import Impossible, Interruption, Path, TooLong
 from graphmill.engine.inference.standins import Dummies, StandIns, Unseen
-from graphmill.engine.inference.vartypes import UNKNOWN, VarType, renamed, without_sizes
+from graphmill.engine.inference.vartypes import MOST_ITEMS, UNKNOWN, VarType, renamed, without_sizes
 from graphmill.ops.checks import Mismatch
 
 MOST_PATHS, MOST_CALLS, MOST_SECONDS = 96, 4000, 6
@@ -28,7 +28,7 @@ _OUR_OWN = re.compile(
     r"fake|meta\b|sym(int|bool|float|bolic)|numpy|subclass|data pointer|data-dep|storage", re.IGNORECASE
 )
 
-type InferBlock = Callable[[str, tuple[VarType, ...]], Outcome]
+type InferBlock = Callable[[BlockUse], Outcome]
 type Ask = Callable[[Call], list[VarType]]
 
 
@@ -92,7 +92,7 @@ class Explorer:
         if found.outputs is None:
             for name, body in self.step.bodies.items():
                 if not any(name == called for called, _ in found.block_faults):
-                    faults += self.infer_block(name, (UNKNOWN,) * len(body.inputs)).faults
+                    faults += self.infer_block(BlockUse(name, (UNKNOWN,) * len(body.inputs))).faults
         if not outputs and not found.proven_failure and any(_lacks(each, "shape") for each in types):
             guesses = (self._explore(types, rank=rank).outputs for rank in LIKELY_RANKS)
             outputs = list(map(_without_rank, next(filter(None, guesses), [])))
@@ -126,7 +126,7 @@ class Explorer:
             try:
                 self._follow(types, StandIns(path, rank=rank), found, sealed=sealed)
             except NeedsBlock as need:
-                self.known[need.name, need.inputs] = self.infer_block(need.name, need.inputs)
+                self.known[need.use] = self.infer_block(need.use)
                 continue
             scripts.popleft()
             scripts += path.others()
@@ -143,12 +143,14 @@ class Explorer:
         # An array of unknown length must be long enough for a constant index.
         indices = [abs(x) for each in fed for x in each.entries or () if type(x) is int]
         indices += [abs(each) for each in self.step.arguments if type(each) is int]
-        values.array_length = min(max(indices, default=0), 64)
+        values.array_length = min(max(indices, default=0), MOST_ITEMS)
         try:
             call.feed(sealed=sealed)
             with contextlib.nullcontext() if sealed else path.faking():
                 found.add(self.ask(call), path.pinned())
             found.rounds.add(path.round)
+            # More steps than the longest sample might change more.
+            found.is_whole &= path.round is None or not call.is_unsettled
         except Impossible:
             pass
         except TooLong:

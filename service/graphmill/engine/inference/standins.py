@@ -1,5 +1,6 @@
 """Values that stand for types while an op's function is called, and the types of its results."""
 
+import itertools
 import math
 from typing import Any, cast
 
@@ -8,12 +9,22 @@ import torch
 from torch import Tensor
 
 from graphmill.engine.inference.paths import Interruption, Path, is_known_size
-from graphmill.engine.inference.vartypes import ABSENT, MOST_ENTRIES, UNKNOWN, Entry, Size, VarType, array_of
+from graphmill.engine.inference.vartypes import (
+    ABSENT,
+    MOST_ENTRIES,
+    MOST_ITEMS_MADE,
+    UNKNOWN,
+    Entry,
+    Size,
+    VarType,
+    array_of,
+)
 from graphmill.engine.symbolic import is_symbolic, untraced
-from graphmill.ops.values import NARROW_DTYPES, TORCH_DTYPES, Ragged, Sparse, Value, dtype_name
+from graphmill.ops.values import NARROW_DTYPES, TORCH_DTYPES, EmptyArray, Ragged, Sparse, Value, dtype_name
 from graphmill.program.descs import UNKNOWN_SIZE
 
 MOST_DUMMY_ELEMENTS = 1 << 20
+MOST_DISTINCT_ITEMS = 5  # in an array of unknown length. The rest repeat them
 FAKE_STRINGS = torch.complex32  # a dtype that no variable has
 
 
@@ -67,10 +78,7 @@ class StandIns:
         if given.kind == "absent":
             return None
         if given.kind == "array":
-            items = given.items
-            if given.counts[0] < 0:
-                items *= self.array_length + self.path.sample((1, 0, 2, 3, 5))
-            return self._keep([self.value(each, codes=codes) for each in items], given)
+            return self._keep(self._array(given, codes=codes), given)
         if given.dtype is None or (given.shape is None and self.rank is None):
             return self.sealed(given)
         if given.dtype == "string" and not codes:
@@ -92,6 +100,15 @@ class StandIns:
         values = self.tensor(counts if given.kind == "csr" else [*counts, *shape[1:]], dtype)
         indptr = self.offsets(shape[0], counts[0]) if given.kind == "csr" else None
         return self._keep(Sparse(values, self.tensor(counts, "int64"), tuple(shape), indptr), given)
+
+    def _array(self, given: VarType, *, codes: bool) -> list[Any]:
+        if given.dtype:
+            return EmptyArray(self.tensor([0, *map(self.size, given.shape or ())], given.dtype))
+        if given.counts[0] >= 0:
+            return [self.value(each, codes=codes) for each in given.items]
+        length = self.array_length + self.path.sample((1, 0, 2, 3, 5))
+        distinct = [self.value(given.items[0], codes=codes) for _ in range(min(length, MOST_DISTINCT_ITEMS))]
+        return list(itertools.islice(itertools.cycle(distinct), length))
 
     def size(self, size: int) -> int:
         return self.path.size(size)
@@ -136,8 +153,10 @@ class StandIns:
         match value:
             case None:
                 return ABSENT
+            case EmptyArray():
+                return VarType("array", _dtype_of(value.stack), tuple(map(name_of, value.stack.shape[1:])), None, (0,))
             case list():
-                return array_of(list(map(self.type_of, value)))
+                return array_of(list(map(self.type_of, value)), MOST_ITEMS_MADE)
             case Ragged(values=Tensor() | np.ndarray() as rows):
                 counts = tuple(name_of(each.shape[0] - 1) for each in value.offsets)
                 return VarType("ragged", _dtype_of(rows), tuple(map(name_of, rows.shape)), None, counts)

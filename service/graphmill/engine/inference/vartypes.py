@@ -15,7 +15,8 @@ from graphmill.program.descs import UNKNOWN_SIZE, Kind, VarDesc
 from graphmill.program.kinds import ANY_TENSOR, OPTIONAL, SEQUENCE
 
 MOST_ENTRIES = 64
-MOST_ITEMS = 1024
+MOST_ITEMS = 1024  # of the variables in one slot
+MOST_ITEMS_MADE = 64  # of an array that an op gives. Each op of a chain that grows one costs its length
 
 
 class Size(msgspec.Struct, frozen=True):
@@ -28,7 +29,9 @@ type Entry = bool | int | float | bytes | Size | None
 
 
 class VarType(msgspec.Struct, frozen=True, cache_hash=True):
-    """None is what is not known. `dtype` and `shape` are those of a ragged tensor's rows."""
+    """None is what is not known. `dtype` and `shape` are those of a ragged tensor's rows, or of the elements that an
+    empty array lacks.
+    """
 
     kind: Kind | Literal["absent"] | None = None
     dtype: str | None = None
@@ -55,7 +58,9 @@ class VarType(msgspec.Struct, frozen=True, cache_hash=True):
     @property
     def element(self) -> "VarType":
         """What an array's items have in common. Any other value is its own element."""
-        return join_all(self.items) if self.kind == "array" else self
+        if self.kind != "array":
+            return self
+        return VarType("tensor", self.dtype, self.shape) if self.dtype else join_all(self.items)
 
     @property
     def open_shape(self) -> tuple[int, ...] | None:
@@ -73,8 +78,8 @@ UNKNOWN = VarType()
 ABSENT = VarType("absent")
 
 
-def array_of(items: Sequence[VarType]) -> VarType:
-    if len(items) > MOST_ITEMS:
+def array_of(items: Sequence[VarType], most: int = MOST_ITEMS) -> VarType:
+    if len(items) > most:
         return open_array(join_all(items))
     return VarType("array", counts=(len(items),), items=tuple(items))
 
@@ -101,7 +106,7 @@ def join(one: VarType, other: VarType) -> VarType:
         return one
     if one.kind == other.kind == "array":
         if one.counts == other.counts:
-            return replace(one, items=tuple(map(join, one.items, other.items)))
+            return VarType("array", counts=one.counts, items=tuple(map(join, one.items, other.items)))
         return open_array(join_all(one.items + other.items))
     if {one.kind, other.kind} & {"array", "absent"}:
         return UNKNOWN
@@ -171,6 +176,14 @@ def without_sizes(given: VarType) -> VarType:
         return open_array(without_sizes(given.element))
     shape = given.shape and (UNKNOWN_SIZE,) * len(given.shape)
     return VarType(given.kind, given.dtype, shape, None, (UNKNOWN_SIZE,) * len(given.counts))
+
+
+def not_empty(given: VarType) -> VarType:
+    """With 1 for each size of 0, and no entries."""
+    if given.kind == "array":
+        return array_of([not_empty(given.element)]) if given.dtype else given
+    shape, counts = given.shape and tuple(size or 1 for size in given.shape), tuple(size or 1 for size in given.counts)
+    return VarType(given.kind, given.dtype, shape, None, counts)
 
 
 class Renaming:

@@ -7,7 +7,7 @@ from graphmill.ops.coded import Coded
 from graphmill.ops.core.sparse import to_dense
 from graphmill.ops.core.windows import Count
 from graphmill.ops.registry import core
-from graphmill.ops.values import Ragged, Sparse, Value, dtype_name, summary
+from graphmill.ops.values import EmptyArray, Ragged, Sparse, Value, dtype_name, summary
 from graphmill.program.descs import UNKNOWN_SIZE, Kind
 
 
@@ -42,6 +42,9 @@ def expect_type(
         wanted = f"{kind} " * (kind != "tensor") + (dtype or "any dtype") + (str(shape) if shape is not None else "")
         got = f"one with {summary(misfits[0])}" if fits and kind == "array" else summary(x)
         expect(False, wanted + f" of {levels} levels" * (levels > 1), got, x)
+    if isinstance(value, EmptyArray) and shape is not None:
+        sizes = (own if size == UNKNOWN_SIZE else size for size, own in zip(shape, value.stack.shape[1:], strict=True))
+        return EmptyArray(value.stack.new_empty(0, *sizes))
     return cast(Value, value)
 
 

@@ -34,6 +34,11 @@ Pooling = Literal["sum", "mean", "sqrt", "max", "min", "first", "last"]
 type Length = Annotated[int, msgspec.Meta(ge=0)]
 
 
+def _numbers(x: Ragged) -> Tensor:
+    expect(isinstance(x.values, Tensor), "numbers", "strings", x)
+    return x.values
+
+
 def _rows_at(x: Ragged, index: Tensor) -> Tensor:
     return cast(Tensor, take_items(x.values, index))
 
@@ -58,7 +63,7 @@ def _reduced(x: Tensor, offsets: Tensor, how: str) -> Tensor:
 @core.op()
 def sequence_pool(x: Ragged, *, mode: Pooling = "sum", empty: float = 0.0) -> Tensor | Ragged:
     """One row per sequence. "sqrt" is the sum over the root of the length. A sequence with no rows gives `empty`."""
-    rows, offsets = x.values, x.offsets[0]
+    rows, offsets = _numbers(x), x.offsets[0]
     lengths = lengths_of(offsets)
     if mode in ("first", "last"):
         pooled = _rows_or(rows, offsets[:-1] if mode == "first" else offsets[1:] - 1, lengths > 0, 0)
@@ -77,7 +82,7 @@ def sequence_pool(x: Ragged, *, mode: Pooling = "sum", empty: float = 0.0) -> Te
 @core.op()
 def sequence_softmax(x: Ragged) -> Ragged:
     """Softmax over the rows of each sequence, column by column."""
-    expect(x.values.is_floating_point(), "floats", x.values.dtype, x)
+    expect(_numbers(x).is_floating_point(), "floats", x.values.dtype, x)
     rows, offsets = at_least_float32(x.values), x.offsets[0]
     owner = owners(offsets, rows.shape[0])
     powers = (rows - _reduced(rows.detach(), offsets, "max")[owner]).exp()
@@ -110,7 +115,7 @@ def sequence_concat(*inputs: Ragged) -> Ragged:
     for each in inputs:
         expect(each.offsets[0].shape == first.offsets[0].shape, "as many sequences in each input", "others", each)
         expect_same_offsets(Ragged(first.values, first.offsets[1:]), Ragged(each.values, each.offsets[1:]))
-    rows = cast(Tensor, join_items([each.values for each in inputs]))
+    rows = cast(Tensor, join_items(list(map(_numbers, inputs))))
     owner = torch.cat([owners(each.offsets[0], each.values.shape[0]) for each in inputs])
     offsets = torch.stack([each.offsets[0] for each in inputs]).sum(0)
     return Ragged(rows[owner.argsort(stable=True)], (offsets, *first.offsets[1:]))
@@ -141,7 +146,7 @@ def sequence_filter(x: Ragged, keep: Tensor) -> Ragged:
 def sequence_reshape(x: Ragged, *, width: Count) -> Ragged:
     """Each sequence's elements as rows of `width`."""
     elements = x.offsets[0] * math.prod(x.values.shape[1:])
-    expect(x.values.numel() % width == 0, f"elements that fill rows of {width}", x.values.numel(), x)
+    expect(_numbers(x).numel() % width == 0, f"elements that fill rows of {width}", x.values.numel(), x)
     expect_values(elements, elements % width == 0, lambda: f"sequences that fill rows of {width}")
     return Ragged(x.values.reshape(x.values.numel() // width, width), (elements // width, *x.offsets[1:]))
 
@@ -154,7 +159,7 @@ def sequence_pad(x: Ragged, value: Tensor | float = 0.0, length: Length | None =
     longest = places.shape[1]
     expect_values(lengths, lengths <= longest, lambda: f"sequences of at most {longest} rows")
     index = x.offsets[0][:-1, None] + torch.arange(longest, device=lengths.device)
-    return _rows_or(x.values, index, places, value), lengths
+    return _rows_or(_numbers(x), index, places, value), lengths
 
 
 @core.op()
@@ -182,7 +187,7 @@ def sequence_windows(x: Ragged, value: Tensor | float = 0.0, *, size: Count, sta
     owner = owners(offsets, total)[:, None]
     index = torch.arange(total, device=offsets.device)[:, None] + torch.arange(size, device=offsets.device) + start
     inside = (index >= offsets[:-1][owner]) & (index < offsets[1:][owner])
-    return Ragged(_rows_or(x.values, index, inside, value), x.offsets)
+    return Ragged(_rows_or(_numbers(x), index, inside, value), x.offsets)
 
 
 def _filter_shape(arguments: dict[str, object]) -> tuple[object, ...]:
