@@ -108,8 +108,11 @@ def join(one: VarType, other: VarType) -> VarType:
         if one.counts == other.counts:
             return VarType("array", counts=one.counts, items=tuple(map(join, one.items, other.items)))
         return open_array(join_all(one.items + other.items))
-    if {one.kind, other.kind} & {"array", "absent"}:
+    if "array" in (one.kind, other.kind):
         return UNKNOWN
+    if "absent" in (one.kind, other.kind):
+        present = other if one.kind == "absent" else one  # as where a branch leaves a variable unset
+        return VarType(None, present.dtype, present.shape)
     dtype, shape = one.dtype if one.dtype == other.dtype else None, _join_sizes(one.shape, other.shape)
     if one.kind != other.kind or (counts := _join_sizes(one.counts, other.counts)) is None:
         return VarType(None, dtype, shape)

@@ -202,7 +202,8 @@ def _taken_in_turn(x: Items, indices: Sequence[Tensor]) -> Sequence[Items]:
         rows = _taken_in_turn(x.values, [each.values for each in parts])
         return [nested(own, each.offsets) for own, each in zip(rows, parts, strict=True)]
     if isinstance(x, Tensor) and torch.is_grad_enabled():
-        return x.index_select(0, torch.cat(list(indices)).to(x.device)).split([each.shape[0] for each in indices])
+        gathered = x.index_select(0, torch.cat(list(indices)).to(x.device))
+        return gathered.split_with_sizes([each.shape[0] for each in indices])
     return [take_items(x, each) for each in indices]
 
 
