@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 import msgspec
 
@@ -169,8 +169,10 @@ class Management:
 
 
 def _tensors(specs: tuple[TensorSpec, ...]) -> list[TensorDescription]:
-    described: list[TensorDescription] = msgspec.json.decode(msgspec.json.encode(specs))
-    return described
+    """A spec may say more than the API's messages have room for."""
+    fields = TensorDescription.__annotations__
+    whole = msgspec.json.decode(msgspec.json.encode(specs))
+    return [cast(TensorDescription, {key: each[key] for key in fields if key in each}) for each in whole]
 
 
 def _check_config(text: Any, has_state: bool) -> None:
