@@ -33,6 +33,7 @@ from graphmill.program.faults import Fault, Place
 
 # A block that is called on ever new types learns less of them, so that nested calls cannot take exponential time.
 MOST_USES_WITH_ENTRIES, MOST_USES_WITH_SIZES = 16, 256
+MOST_SECONDS_PER_MODEL = 20
 FRAMES_NEEDED = 2000  # by blocks that nest as deep as they may
 
 _encode = msgspec.msgpack.encode
@@ -108,10 +109,18 @@ class Inference:
         return outcome
 
     def _stored(self, block: BoundBlock, inputs: Sequence[VarType]) -> Outcome:
+        """Where a model declares its dtypes, only shapes are to be gained, so it leaves time for the ops after it."""
         declared = [self.bound.declared[each][1] for each in block.outputs if each in self.bound.declared]
-        if len(declared) == len(block.outputs) and all(var.dtype for var in declared):
-            return Outcome(list(map(declared_type, declared)))
-        return Outcome(self._steps(block, inputs).outputs)
+        if len(declared) < len(block.outputs) or not all(var.dtype for var in declared):
+            return Outcome(self._steps(block, inputs).outputs)
+        deadline, now, known = self.deadline, time.thread_time(), len(self._known)
+        self.deadline = now + min((deadline - now) / 2, MOST_SECONDS_PER_MODEL)
+        outputs = self._steps(block, inputs).outputs
+        while self.is_late and len(self._known) > known:  # what it had no time for must not serve those ops
+            self._known.popitem()
+        self.deadline = deadline
+        pairs = zip(outputs, declared, strict=True)
+        return Outcome([declared_type(var) if found == UNKNOWN else found for found, var in pairs])
 
     def _steps(self, block: BoundBlock, inputs: Sequence[VarType]) -> Outcome:
         faults: list[Fault] = []

@@ -93,7 +93,8 @@ class Explorer:
             for name, body in self.step.bodies.items():
                 if not any(name == called for called, _ in found.block_faults):
                     faults += self.infer_block(BlockUse(name, (UNKNOWN,) * len(body.inputs))).faults
-        if not outputs and not found.proven_failure and any(_lacks(each, "shape") for each in types):
+        handled = [*types, *(each for outcome in self.known.values() for each in outcome.outputs)]
+        if not outputs and not found.proven_failure and any(_lacks(each, "shape") for each in handled):
             guesses = (self._explore(types, rank=rank).outputs for rank in LIKELY_RANKS)
             outputs = list(map(_without_rank, next(filter(None, guesses), [])))
         return Outcome(outputs or (), found.proven_failure, list(dict.fromkeys(faults)))
