@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from torch import Tensor
 
-from graphmill.ops.registry import Dialect
+from graphmill.ops import Dialect
 
 example = Dialect("example")
 

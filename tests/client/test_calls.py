@@ -1,6 +1,7 @@
 """Every call, over both protocols, blocking and not."""
 
 import asyncio
+import copy
 import json
 import pickle
 
@@ -10,7 +11,7 @@ import pytest
 import scipy.sparse
 import torch
 
-from graphmill_client import AsyncClient, Client, Ragged, Sparse, errors
+from graphmill_client import AsyncClient, Client, Ragged, Sparse, Symbol, errors
 from graphmill_client.descriptions import VariableType
 from tests.support.programs import TOTAL, op, program, times, var
 
@@ -164,3 +165,38 @@ def test_concurrent_calls(server, address):
             return await asyncio.gather(*(client.infer("sdk-double", {"x": X * n}) for n in range(20)))
 
     assert [each["y"].tolist() for each in asyncio.run(run())] == [[2 * n, 4 * n] for n in range(20)]
+
+
+def test_a_model_whose_request_decides_the_dtype_is_described(client):
+    nodes = [{"op": "null", "name": "x", "inputs": []}, {"op": "negative", "name": "y", "inputs": [[0, 0, 0]]}]
+    symbol = {"nodes": nodes, "arg_nodes": [0], "heads": [[1, 0, 0]], "attrs": {"mxnet_version": ["int", 10901]}}
+    described = client.push("sdk-open", {"net-symbol.json": json.dumps(symbol).encode()})
+    assert (described.format, described.inputs[0].datatype) == ("mxnet", "FP32")
+    assert described in client.models()
+
+
+def test_weights_take_the_place_of_data_and_must_have_a_variable(server, tmp_path):
+    source = "\ufeff" + json.dumps(program([var("x"), var("w", [2], data=[1, 1])], [op("mul", "x w", "y")]))
+    with Client(server.url, timeout=1e15) as client:
+        assert client.run(source, {"x": X})["y"].tolist() == [1, 2]
+        client.push("sdk-weights", source, weights={"w": X})
+        for outputs in client.infer("sdk-weights", {"x": X}), client.run(source, {"x": X}, weights={"w": X}):
+            assert outputs["y"].tolist() == [1, 4]
+        for name in "ww", "w.weight", "x":
+            with pytest.raises(errors.ClientError, match="no such parameter"):
+                client.run(source, {"x": X}, weights={name: X})
+            with pytest.raises(errors.ClientError, match="no such parameter"):
+                client.push("sdk-weights", source, weights={name: X})
+        Symbol.from_program(WEIGHTED, {"w": 3 * X}).save(tmp_path / "net.json")
+        client.push("sdk-weights", tmp_path / "net.json")
+        assert client.infer("sdk-weights", {"x": X})["y"].tolist() == [3, 12]
+        growing = program([var("x"), var("seen", role="state", next="y")], [op("concat", "seen x", "y")])
+        with pytest.raises(errors.ClientError, match="`push` the program"):
+            client.run(growing, {"x": X}, weights={"seen": X})
+
+
+def test_a_ragged_value_never_passes_its_rows_off_as_sequences():
+    ragged = Ragged(X, [0, 2])
+    assert [each.tolist() for each in copy.deepcopy(ragged).sequences()] == [[1, 2]]
+    with pytest.raises(ValueError, match="no offsets"):
+        ragged.astype(np.float64).sequences()

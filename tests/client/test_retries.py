@@ -65,6 +65,8 @@ def test_only_what_is_safe_is_sent_again(connect, failing):
             assert len(failing.calls) == attempts
         with pytest.raises(errors.ClientError, match="its state is unknown"):
             sequence.infer({"x": [1]})
+        sequence.close()  # the step may have opened it
+        assert len(failing.calls) == 2
 
 
 def test_a_deadline_ends_a_call_that_gets_no_answer(connect, failing):

@@ -21,6 +21,7 @@ from graphmill_client.symbol import (
     if_rows,
     initializers,
     load,
+    model,
     parameter,
     recurrent,
     state,
@@ -282,3 +283,22 @@ def test_a_bad_file_is_refused(tmp_path, content, message):
     (path := tmp_path / "net.json").write_text(content if isinstance(content, str) else json.dumps(content))
     with pytest.raises(SymbolError, match=message):
         load(path)
+
+
+def test_state_may_be_strings(opened):
+    (last := state("last", [1], "string")).set_next(variable("word", [1], "string"))
+    step = opened(group(before=last)).sequence()
+    assert [step({"word": [word]})["before"].tolist() for word in "ab"] == [[b""], [b"a"]]
+
+
+def test_a_new_head_and_a_gradient_through_a_stored_model(opened, tmp_path, monkeypatch):
+    base = two_layers().initialize()
+    models, w, x = {"base": opened(base)}, base.weights, variable("x", [-1, 2])
+    head = ops.linear(model("base", x), units=4, name="head")
+    assert graphmill.check(head.to_program(), models=models)["vars"]["head_weight"]["shape"] == [4, 3]
+    slopes = (1 - np.tanh(X @ w["a_weight"].T) ** 2) * w["b_weight"].sum(0) @ w["a_weight"]
+    grad(model("base", x), x).save(tmp_path / "slopes.json")
+    for seconds in 20, 0:  # with no time to look inside it, a model's outputs have no rank
+        monkeypatch.setattr("graphmill.engine.inference.blocks.MOST_SECONDS_PER_MODEL", seconds)
+        with graphmill.load(tmp_path / "slopes.json", models=models) as loaded:
+            assert_allclose(*loaded.run({"x": X}).values(), slopes, atol=1e-6)

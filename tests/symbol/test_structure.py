@@ -11,12 +11,14 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from graphmill_client import mxnet, ops
+from graphmill_client import Ragged, mxnet, ops
 from graphmill_client.symbol import (
     Symbol,
     SymbolError,
     attr_scope,
+    block,
     cond,
+    constant,
     functor,
     grad,
     group,
@@ -213,3 +215,50 @@ def test_time_grows_linearly(tmp_path):
     small, large = (work_on_a_chain(count, tmp_path / "net.json") for count in (10_000, 100_000))
     print(f"{small:.2f} s, {large:.2f} s")
     assert large < 25 * small
+
+
+def test_two_uses_of_a_net_cannot_share_its_state():
+    total = state("total", [3])
+    total.set_next(net := total + vector("x"))
+    with pytest.raises(SymbolError, match="each has a next value of its own"):
+        group(net(x=vector("a")), net(x=vector("b"))).to_program()
+
+
+def test_a_gradient_by_an_op_of_another_copy_is_refused():
+    hidden = ops.tanh(vector("x"), name="hidden")
+    with pytest.raises(SymbolError, match="not built on this 'hidden_output'"):
+        grad(ops.relu(hidden).copy(), hidden)
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [(0.5, "int32"), ([1, 300], "int8"), (-1, "uint64"), (np.nan, "int64"), (2, "bool"), (Ragged(X, [0, 3]), None)],
+)
+def test_a_value_is_never_changed_to_fit(value, dtype):
+    for make in lambda: constant(value, dtype), lambda: parameter("w", None, dtype, value=value):
+        with pytest.raises(SymbolError, match="expected"):
+            make()
+
+
+def test_a_suffix_never_takes_the_name_of_another_output(opened):
+    x = vector("x")
+    found = opened(group(group(y=x), group(y=-x), y_1=x * 2)).run({"x": X})
+    assert {name: each[0] for name, each in found.items()} == {"y": 1, "y_2": -1, "y_1": 2}
+
+
+def test_an_attribute_of_any_dialect_can_be_set(run):
+    net = op("onnx.Softmax", variable("x", [2, 3]), attr={"note": "a"}).set_attr(axis=0, note="b")
+    np.testing.assert_allclose(run(net, x=np.stack([X, X]))[0], 0.5)
+
+
+def test_roles_are_seen_through_named_blocks_and_gradients():
+    unit = block(lambda x: ops.batch_norm(x, name="bn"))
+    net = block(lambda x: unit(x, name="unit"))(vector("x"), name="top")
+    statistics = ["top_unit_bn_mean", "top_unit_bn_variance"]
+    assert net.list_auxiliary_states() == statistics
+    assert sorted(grad(net, statistics[0]).list_auxiliary_states()) == statistics
+
+
+def test_saved_files_cannot_share_their_weights(tmp_path):
+    with pytest.raises(SymbolError, match=r"such as net\.json"):
+        parameter("w", value=X).save(tmp_path / "net.1")

@@ -16,6 +16,7 @@ from graphmill_client.values import Outputs, tensors_of
 
 FIRST_PAUSE_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 2.0
+LONGEST_SECONDS = 1e8  # a longer timeout would overflow a socket's or gRPC's, and is as good as none
 
 
 class InferOptions(TypedDict, total=False):
@@ -154,7 +155,7 @@ class Calls:
 
     def _deadline(self, timeout: float | None) -> float:
         seconds = self._timeout if timeout is None else timeout
-        return math.inf if seconds is None else time.monotonic() + seconds
+        return math.inf if seconds is None or seconds > LONGEST_SECONDS else time.monotonic() + seconds
 
     def _read[T](self, reply: Any, kind: type[T]) -> T:
         try:

@@ -6,7 +6,7 @@ from typing import Any, Concatenate, Self
 
 from graphmill_client.calls import Calls, stored
 from graphmill_client.sequences import Steps
-from graphmill_client.sources import ProgramSource, program_json
+from graphmill_client.sources import ProgramSource, is_json, program_json
 from graphmill_client.transports import connect
 from graphmill_client.transports.base import Subject
 
@@ -105,6 +105,6 @@ class Client:
 
 
 def _subject(model: ProgramSource, version: int | None) -> Subject:
-    if isinstance(model, str) and not model.lstrip().startswith("{"):
+    if isinstance(model, str) and not is_json(model):
         return stored(model, version)
     return Subject(program=program_json(model))

@@ -1,6 +1,13 @@
-"""Makes names differ, in constant time for each."""
+"""Makes names differ, in constant time for each, and finds the one that was meant."""
 
+import difflib
 from collections import Counter
+from collections.abc import Iterable
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name[:100], list(choices), n=1)
+    return f" (did you mean {close[0]!r}?)" if close else ""
 
 
 class Names:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from graphmill_client.calls import Calls, InferOptions, inference_of
-from graphmill_client.errors import ClientError, InvalidRequest, NotFound, Overloaded
+from graphmill_client.errors import ClientError, InvalidModel, InvalidRequest, NotFound, Overloaded
 from graphmill_client.transports.base import Inference, Subject
 from graphmill_client.values import Outputs
 
@@ -20,6 +20,7 @@ class Steps:
         self.id = secrets.token_hex(16)
         self._calls, self._subject = calls, subject
         self._is_open = False
+        self._is_in_doubt = False  # a step may have opened it
         self._obstacle = ""  # why no step may be sent now
 
     async def infer(self, inputs: Mapping[str, Any], *, last: bool = False, **options: Unpack[InferOptions]) -> Outputs:
@@ -28,21 +29,22 @@ class Steps:
             raise ClientError(f"the sequence cannot go on: {self._obstacle}")
         inference = inference_of(self._subject, inputs, options)
         inference.parameters.update(sequence_id=self.id, sequence_start=not self._is_open, sequence_end=last)
-        self._obstacle = "an earlier step has had no answer, so its state is unknown"
+        self._is_in_doubt, self._obstacle = True, "an earlier step has had no result, so its state is unknown"
         try:
             outputs = await self._calls._infer(inference, options.get("timeout"))
-        except (InvalidRequest, NotFound, Overloaded):
-            self._obstacle = ""
+        except (InvalidModel, InvalidRequest, NotFound, Overloaded):
+            self._is_in_doubt, self._obstacle = False, ""
             raise
-        self._is_open, self._obstacle = not last, "it has ended" if last else ""
+        self._is_open, self._is_in_doubt, self._obstacle = not last, False, "it has ended" if last else ""
         if self._subject.program is None:
             self._subject = self._subject._replace(version=outputs.version)
         return outputs
 
     async def close(self) -> None:
         """Frees its state on the server. Should that fail, the server's idle limit does."""
-        was_open, self._is_open, self._obstacle = self._is_open, False, "it has ended"
-        if was_open:
+        may_be_open = self._is_open or self._is_in_doubt
+        self._is_open, self._is_in_doubt, self._obstacle = False, False, "it has ended"
+        if may_be_open:
             ending = Inference(self._subject, [], (), {"sequence_id": self.id, "sequence_end": True})
             with contextlib.suppress(ClientError):
                 await self._calls._infer(ending, END_SECONDS)

@@ -1,15 +1,18 @@
 """What a model may be given as: a program in any of its forms, or files."""
 
+import codecs
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from graphmill_client.errors import ClientError
+from graphmill_client.names import did_you_mean
 from graphmill_client.values import as_array, flattened
 from graphmill_client.wire.json_data import unpack_json
 from graphmill_client.wire.tensors import from_array
@@ -28,6 +31,7 @@ class HasProgram(Protocol):
 type ProgramSource = Mapping[str, Any] | str | bytes | HasProgram  # text is JSON
 type FileSource = str | os.PathLike[str] | bytes  # text is a path
 type ModelSource = Mapping[str, FileSource] | os.PathLike[str] | ProgramSource
+type Arrays = Mapping[str, NDArray[Any]]
 type Progress = Callable[[int, int], object]  # bytes sent, and in all
 
 
@@ -57,54 +61,73 @@ def bare_json(source: ProgramSource) -> bytes:
 
 def program_json(source: ProgramSource, weights: Mapping[str, Any] | None = None) -> bytes:
     """The program, with its weights written into it."""
-    if not (arrays := _weights_of(source, weights)):
-        return bare_json(source)
-    program = source.to_program() if isinstance(source, HasProgram) else source
-    whole = dict(program) if isinstance(program, Mapping) else _decoded(program)
-    main, *others = whole.get("blocks") or [{}]
-    variables = {var["name"]: var for var in main.get("vars", ())}
-    for name, array in arrays.items():
-        owner = variables.get(name) or variables.get(name.rpartition(".")[0])  # a part needs no declaration
-        if owner is not None and owner["name"] not in whole.get("inputs", ()):
-            data = msgspec.Raw(unpack_json(from_array(name, array)))
-            dtype = "string" if array.dtype.kind in "OSUT" else array.dtype.name
-            declared = variables.get(name, {"name": name})
-            variables[name] = _with_data(declared, dtype, array.shape, data)
-    return _encoded(whole | {"blocks": [{**main, "vars": list(variables.values())}, *others]})
+    arrays = _weights_of(source, weights)
+    return _with_weights(source, arrays, weights or (), inline=True) if arrays else bare_json(source)
 
 
 def files_of(source: ModelSource, weights: Mapping[str, Any] | None = None) -> list[File]:
     """A program's weights go beside it as safetensors, unless some are strings."""
-    if isinstance(source, str) and not source.lstrip().startswith("{"):
+    arrays = _weights_of(source, weights)
+    if isinstance(source, str) and not is_json(source):
         source = Path(source)
     if isinstance(source, os.PathLike):
         files = [_file(name, path) for name, path in _files_at(Path(source)).items()]
     elif isinstance(source, Mapping) and all(isinstance(each, str | os.PathLike | bytes) for each in source.values()):
         files = [_file(name, each) for name, each in source.items()]
-    elif any(array.dtype.kind in "OSUT" for array in _weights_of(source, weights).values()):
-        return [_file("program.json", program_json(source, weights))]
+    elif any(array.dtype.kind in "OSUT" for array in arrays.values()):
+        return [_file("program.json", _with_weights(source, arrays, weights or (), inline=True))]
     else:
-        files = [_file("model", bare_json(source))]
-    arrays = _weights_of(source, weights)
+        files = [_file("model", _with_weights(source, arrays, weights, inline=False) if weights else bare_json(source))]
     return [*files, _safetensors(arrays)] if arrays else files
 
 
-def _with_data(var: Mapping[str, Any], dtype: str, shape: tuple[int, ...], data: msgspec.Raw) -> dict[str, Any]:
+def is_json(text: str) -> bool:
+    """Rather than a path or a model's name."""
+    return text.removeprefix("\ufeff").lstrip().startswith("{")
+
+
+def _with_weights(source: ProgramSource, arrays: Arrays, named: Container[str], *, inline: bool) -> bytes:
+    """The arrays take the place of any `data`. Those that the caller `named` must have a variable."""
+    program = source.to_program() if isinstance(source, HasProgram) else source
+    whole = dict(program) if isinstance(program, Mapping) else _decoded(program)
+    main, *others = whole.get("blocks") or [{}]
+    variables, inputs = {var["name"]: var for var in main.get("vars", ())}, set(whole.get("inputs", ()))
+    for name, array in arrays.items():
+        owner = variables.get(name) or variables.get(name.rpartition(".")[0], {})
+        # A part needs no declaration.
+        is_stored = name in variables or owner.get("levels") or owner.get("kind", "tensor") != "tensor"
+        if not is_stored or owner["name"] in inputs:
+            if name in named:
+                hint = did_you_mean(name, variables.keys() - inputs)
+                raise ClientError(f"weight {name!r}: the program has no such parameter or state{hint}")
+        elif inline:
+            variables[name] = _with_data(variables.get(name, {"name": name}), array)
+        elif "data" in (var := variables.get(name, {})):
+            variables[name] = {key: each for key, each in var.items() if key != "data"}
+    return _encoded(whole | {"blocks": [{**main, "vars": list(variables.values())}, *others]})
+
+
+def _with_data(var: Mapping[str, Any], array: NDArray[Any]) -> dict[str, Any]:
+    dtype, shape = "string" if array.dtype.kind in "OSUT" else array.dtype.name, array.shape
     sizes = var.get("shape", shape) or ()
     fits = len(sizes) == len(shape) and all(wanted in (size, -1) for wanted, size in zip(sizes, shape, strict=True))
     if var.get("dtype") not in (None, dtype) or not (fits or var.get("shape") is None):
         raise ClientError(f"weight {var['name']!r}: expected {var.get('dtype')}{list(sizes)}, got {dtype}{list(shape)}")
-    return {**var, "dtype": dtype, "shape": shape, "data": data}
+    may_grow = var.get("next") and -1 in sizes
+    if may_grow and shape != tuple(max(size, 0) for size in sizes):
+        raise ClientError(f"state {var['name']!r} may grow, so its first value cannot be inline: `push` the program")
+    data = msgspec.Raw(unpack_json(from_array(var["name"], array)))
+    return {**var, "dtype": dtype, "shape": sizes if may_grow else shape, "data": data}
 
 
-def _weights_of(source: object, more: Mapping[str, Any] | None) -> dict[str, np.ndarray[Any, Any]]:
+def _weights_of(source: object, more: Mapping[str, Any] | None) -> Arrays:
     weights = {**(getattr(source, "weights", None) or {}), **(more or {})}
     return {name: as_array(value) for name, value in flattened(weights).items()}
 
 
 def _encoded(program: Mapping[str, Any] | str | bytes) -> bytes:
     if isinstance(program, str | bytes):
-        return program.encode() if isinstance(program, str) else program
+        return (program.encode() if isinstance(program, str) else program).removeprefix(codecs.BOM_UTF8)
     text = msgspec.json.encode(program, enc_hook=_plain)
     # msgspec writes a non-finite number as null.
     return msgspec.json.encode(_spelled(program), enc_hook=_plain) if b"null" in text else text
@@ -112,7 +135,7 @@ def _encoded(program: Mapping[str, Any] | str | bytes) -> bytes:
 
 def _decoded(text: str | bytes) -> dict[str, Any]:
     try:
-        return dict(json.loads(text))  # it takes a bare NaN, as the server does
+        return dict(json.loads(_encoded(text)))  # it takes a bare NaN, as the server does
     except (ValueError, TypeError) as error:
         raise ClientError(f"expected a program in JSON: {error}") from None
 
@@ -133,7 +156,8 @@ def _spelled(value: Any) -> Any:
 
 def _files_at(path: Path) -> dict[str, Path]:
     if not path.is_dir():
-        return {path.name: path}
+        weights = [path.with_suffix(".safetensors")] if path.suffix in (".json", ".pb") else []
+        return {each.name: each for each in (path, *filter(Path.is_file, weights))}
     inside = {each.relative_to(path): each for each in sorted(path.rglob("*")) if each.is_file()}
     return {name.as_posix(): file for name, file in inside.items() if not any(part[0] == "." for part in name.parts)}
 
@@ -145,7 +169,7 @@ def _file(name: str, source: FileSource) -> File:
     return File(name, Path(source).stat().st_size, Path(source))
 
 
-def _safetensors(arrays: Mapping[str, np.ndarray[Any, Any]]) -> File:
+def _safetensors(arrays: Arrays) -> File:
     tensors, entries, end = [from_array(name, array) for name, array in arrays.items()], {}, 0
     for tensor in tensors:
         family = tensor.datatype.rstrip("0123456789")

@@ -44,6 +44,8 @@ class Ragged(np.ndarray[Any, np.dtype[Any]]):
 
     def sequences(self) -> list[Any]:
         """What `from_sequences` takes."""
+        if not self.offsets:
+            raise ValueError("an array that NumPy made from a Ragged has no offsets: use Ragged(array, *offsets)")
         items: Any = self.values
         for offsets in self.offsets:
             items = [items[start:end] for start, end in itertools.pairwise(offsets)]
@@ -54,6 +56,12 @@ class Ragged(np.ndarray[Any, np.dtype[Any]]):
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else array.view(np.ndarray)
+
+    def __copy__(self) -> Self:
+        return type(self)(self.values.copy(), *(each.copy() for each in self.offsets))
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self.__copy__()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.values, *self.offsets)

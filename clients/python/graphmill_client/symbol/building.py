@@ -1,12 +1,12 @@
 """Makes an op's node from what a user passed: its inputs, attributes, automatic variables and outputs."""
 
-import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from graphmill_client.names import did_you_mean
 from graphmill_client.symbol import mxnet_rules, scopes
 from graphmill_client.symbol.graph import (
     Block,
@@ -32,11 +32,6 @@ class Closure(NamedTuple):
     block: Block
     captures: tuple[Entry, ...]
     after: tuple[Node, ...]
-
-
-def did_you_mean(name: str, choices: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name[:100], list(choices), n=1)
-    return f" (did you mean {close[0]!r}?)" if close else ""
 
 
 def functor(op_type: str, attrs: Mapping[str, Any], annotations: Mapping[str, Any] | None = None) -> Operation:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from graphmill_client.names import Names
+from graphmill_client.names import Names, did_you_mean
 from graphmill_client.symbol import building, scopes
-from graphmill_client.symbol.building import Closure, did_you_mean
+from graphmill_client.symbol.building import Closure
 from graphmill_client.symbol.closures import closed, traced
 from graphmill_client.symbol.graph import (
     Block,
@@ -105,11 +105,16 @@ def grad(y: Symbol, wrt: Symbol | str | Sequence[Symbol | str], *, value: bool =
     for node in nodes:
         if isinstance(node, Variable) and node.is_named:
             namesakes.setdefault(node.name, []).append(Entry(node))
-    targets = []
+    targets, inside = [], set(nodes)
     for each in _several(wrt):
         if isinstance(each, str) and each not in namesakes:
             raise SymbolError(f"grad: the symbol has no variable {each!r}{did_you_mean(each, namesakes)}")
         entry = namesakes[each][0] if isinstance(each, str) else single(each, "grad")
+        if isinstance(entry.node, Operation) and entry.node not in inside:
+            raise SymbolError(
+                f"grad: the symbol is not built on this {entry.name!r}. A copy, such as `initialize` or a call makes, "
+                "has ops of its own, which `get_internals` gives"
+            )
         is_named = isinstance(entry.node, Variable) and entry.node.is_named
         targets.append(namesakes.get(entry.name, [entry]) if is_named else [entry])
     if not targets:

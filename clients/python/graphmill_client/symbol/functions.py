@@ -7,7 +7,7 @@ from collections.abc import Callable
 from inspect import Parameter, Signature
 from typing import Any
 
-from graphmill_client.symbol.building import did_you_mean
+from graphmill_client.names import did_you_mean
 from graphmill_client.symbol.graph import CORE
 from graphmill_client.symbol.making import op
 from graphmill_client.symbol.specs import Slot, Spec, spec_of, table

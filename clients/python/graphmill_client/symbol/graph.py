@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -142,6 +144,18 @@ class Block:
     name: str = ""
 
 
+@contextlib.contextmanager
+def without_collection() -> Iterator[None]:
+    """For a pass whose many objects all live on, which the cycle collector would walk over and over for nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def walk(roots: Iterable[Node], enters: Callable[[Node], bool] | None = None) -> list[Node]:
     """Each node after those that it needs, depth first. The next values of state come last."""
     order, done, pending = list[Node](), dict[Node, bool](), deque(roots)
@@ -167,6 +181,7 @@ def walk(roots: Iterable[Node], enters: Callable[[Node], bool] | None = None) ->
     return order
 
 
+@without_collection()
 def copied(
     graph: Graph,
     nodes: Iterable[Node],

@@ -1,6 +1,7 @@
 """Types and shapes, from a server or from the engine, and the parameters' values that follow from them."""
 
 import importlib
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
@@ -8,8 +9,8 @@ import msgspec
 
 from graphmill_client.descriptions import VariableType
 from graphmill_client.errors import InvalidModel
+from graphmill_client.names import did_you_mean
 from graphmill_client.symbol import initializers, mxnet_rules
-from graphmill_client.symbol.building import did_you_mean
 from graphmill_client.symbol.graph import (
     Array,
     Declaration,
@@ -93,6 +94,8 @@ def _has_no_shape(node: Node) -> bool:
 
 def _checked(program: dict[str, Any], client: Checker | None) -> dict[str, VariableType]:
     if client is not None:
+        if inspect.iscoroutinefunction(client.check):
+            raise SymbolError("inference waits for its answer, so `client=` takes a Client and not an AsyncClient")
         try:
             return client.check(program)
         except InvalidModel as error:

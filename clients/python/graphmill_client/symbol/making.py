@@ -73,7 +73,10 @@ def state(
     if value is None:
         if declared.shape is None:
             raise SymbolError(f"state {name!r} needs a shape or a value")
-        value = np.zeros([max(size, 0) for size in declared.shape], declared.dtype or "float32")
+        sizes = [max(size, 0) for size in declared.shape]
+        value = (
+            np.full(sizes, b"", object) if declared.dtype == "string" else np.zeros(sizes, declared.dtype or "float32")
+        )
     return Symbol([Entry(new_variable(name, "state", declared, attr, value))])
 
 

@@ -14,9 +14,11 @@ from graphmill_client.symbol.graph import (
     Operation,
     SymbolError,
     Variable,
+    without_collection,
 )
 from graphmill_client.symbol.specs import dialect_of
 from graphmill_client.symbol.values import as_array, checked_shape, dtype_name, read_attribute, read_data
+from graphmill_client.values import SPARSE_PARTS, offsets_name
 
 type Json = Mapping[str, Any]
 type Reading = Generator[int, Block, Block]  # asks for each block that its ops have, by index
@@ -27,9 +29,9 @@ _KEYS = {
     "a variable": {"name", "dtype", "shape", "role", "data", "next", "kind", "levels", "hints"},
     "an op": {"type", "inputs", "outputs", "attrs", "name", "hints", "after"},
 }
-_SPARSE_PARTS = ("values", "indices", "shape", "indptr")
 
 
+@without_collection()
 def read(program: Json, weights: Mapping[str, Any]) -> Graph:
     try:
         return _read(program, weights)
@@ -149,10 +151,8 @@ class _BlockReader:
         return read_data(var["dtype"], shape, var["data"])
 
     def parts(self, name: str, declared: Declaration) -> dict[str, Array]:
-        levels = ["lod", *(f"lod{at}" for at in range(2, min(declared.levels, 64) + 1))]
-        suffixes = (
-            () if declared.kind == "tensor" else levels if declared.kind in ("ragged", "array") else _SPARSE_PARTS
-        )
+        levels = [offsets_name("", at)[1:] for at in range(min(declared.levels or 1, 64))]
+        suffixes = () if declared.kind == "tensor" else levels if declared.kind in ("ragged", "array") else SPARSE_PARTS
         return {suffix: part for suffix in suffixes if (part := self.value(f"{name}.{suffix}")) is not None}
 
     def operation(self, op: Json) -> Generator[int, Block, Operation]:

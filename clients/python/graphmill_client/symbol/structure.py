@@ -4,8 +4,9 @@ import operator
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
 
+from graphmill_client.names import did_you_mean
 from graphmill_client.symbol import mxnet_rules, scopes
-from graphmill_client.symbol.building import applied, constant, did_you_mean, output_suffixes
+from graphmill_client.symbol.building import applied, constant, output_suffixes
 from graphmill_client.symbol.graph import Entry, Graph, Node, Operation, SymbolError, Variable, copied, single
 from graphmill_client.symbol.operators import Operators
 from graphmill_client.symbol.pictures import as_text
@@ -17,6 +18,13 @@ from graphmill_client.symbol.values import as_attribute
 def _attributes(node: Node) -> dict[str, Any]:
     found = node.hints | (node.attrs if isinstance(node, Operation) else {})
     return mxnet_rules.listed(found) if node.dialect == MXNET else found
+
+
+def _settable(node: Operation, given: Mapping[str, Any]) -> list[str]:
+    """The keys that are the op's attributes. Where only the server knows them, none may pass for an annotation."""
+    if spec := spec_for(node):
+        return [key for key, slot in spec.slots.items() if slot.annotation]
+    return [key for key in given if key in node.attrs or not ("" in node.blocks or key in node.hints)]
 
 
 class Structure(Operators):
@@ -168,7 +176,7 @@ class Structure(Operators):
         attributes = mxnet_rules.stored(attributes) if node.dialect == MXNET else attributes
         if isinstance(node, Operation):
             spec = spec_for(node)
-            keys = [key for key, slot in spec.slots.items() if slot.annotation] if spec else list(node.attrs)
+            keys = _settable(node, attributes)
             attrs = node.attrs | {key: as_attribute(attributes.pop(key), key) for key in keys if key in attributes}
             scopes.checked_hints(attributes)
             layouts = {(spec.present(each), spec.count(each)) for each in (attrs, node.attrs) if spec}

@@ -134,9 +134,10 @@ class Symbol(Structure):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the program to `path`, and any weights to the .safetensors file beside it."""
         program, weights = write(self)
-        if (beside := Path(path).with_suffix(".safetensors")) == Path(path):
+        # With any other suffix, net.1 and net.2 would share their weights' file.
+        if Path(path).suffix not in (".json", ""):
             raise SymbolError(f"expected a name for the program, such as net.json, got {str(path)!r}")
-        text = json.dumps(program)
+        text, beside = json.dumps(program), Path(path).with_suffix(".safetensors")
         # Weights left from an earlier save would be taken for this program's.
         if weights or beside.exists():
             safetensors.numpy.save_file(weights, beside)

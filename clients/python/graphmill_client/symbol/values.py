@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from graphmill_client import values
 from graphmill_client.symbol.graph import Array, Shape, SymbolError
 from graphmill_client.wire.datatypes import BY_NAME, BY_NUMPY
 from graphmill_client.wire.json_data import NON_FINITE, pack_json, unpack_json
@@ -33,10 +34,14 @@ def checked_shape(shape: Sequence[int | None]) -> Shape:
 
 def as_array(value: Any, dtype: DTypeLike | None = None) -> Array:
     """A copy that nothing can change. Python's own floats become float32, as they do in a program."""
-    is_typed = hasattr(value, "__array__") or hasattr(value, "__dlpack__")
-    array = np.from_dlpack(value) if is_typed and not hasattr(value, "__array__") else np.asarray(value)
-    name = dtype_name(dtype or (array.dtype if is_typed or array.dtype.kind != "f" else "float32"))
-    array = np.array(array, BY_NAME[name].numpy, order="C")
+    if len(values.flattened({"": value})) > 1:
+        raise SymbolError(f"expected a dense array, got a {type(value).__name__}: feed it to a `variable` of its kind")
+    is_typed, given = hasattr(value, "__array__") or hasattr(value, "__dlpack__"), values.as_array(value)
+    name = dtype_name(dtype or (given.dtype if is_typed or given.dtype.kind != "f" else "float32"))
+    with np.errstate(invalid="ignore"):
+        array = np.array(given, BY_NAME[name].numpy, order="C")
+    if array.dtype != given.dtype and array.dtype.kind in "biu" and (changed := array != given).any():
+        raise SymbolError(f"expected numbers that {name} holds, got {given[changed][0]}")
     array.flags.writeable = False
     return array
 

@@ -17,6 +17,7 @@ from graphmill_client.symbol.graph import (
     SymbolError,
     Variable,
     copied,
+    without_collection,
 )
 from graphmill_client.symbol.roles import parameters_of, slots_fed, variables_of
 from graphmill_client.symbol.specs import MXNET
@@ -30,6 +31,7 @@ class Written(NamedTuple):
     weights: dict[str, Array]
 
 
+@without_collection()
 def write(graph: Graph, *, to_infer: bool = False) -> Written:
     """`to_infer` keeps labels, and leaves to the engine each variable of no shape that an op can tell it of."""
     if not graph._heads:
@@ -109,18 +111,14 @@ class _Writer:
         self.pending = deque[tuple[Json, Block, list[str], Names]]()
         self.named: dict[Block, int] = {}
         self.calls: list[tuple[Json, Block]] = []
-        self.types = {"identity"}
+        self.types = {"identity", "call"}
         self.opsets: dict[str, int | None] = {}
 
     def fill(self, block: Json, graph: Graph, nodes: list[Node], names: dict[Entry, str], namer: Names) -> list[str]:
         """Writes the ops, and gives the names of the outputs."""
         operations = [node for node in nodes if isinstance(node, Operation)]
         # Outputs go first, so that they keep their names where others share them.
-        for entry in (*graph._heads, *(entry for node in nodes for entry in node.entries())):
-            if entry not in names:
-                if isinstance(entry.node, Variable) and entry.node.role != "local":
-                    raise SymbolError(f"{entry.name!r} is an argument of a block, but is used outside its function")
-                names[entry] = namer.fresh(entry.name)
+        _give_names([*graph._heads, *(entry for node in nodes for entry in node.entries())], names, namer)
         variables = list[Json]()
         for node in nodes:
             if isinstance(node, Operation):
@@ -196,6 +194,20 @@ class _Writer:
         usual = {MXNET: mxnet_rules.CLASSIC}
         chosen = {dialect: usual.get(dialect) if each is None else each for dialect, each in self.opsets.items()}
         return {dialect: version for dialect, version in chosen.items() if version}
+
+
+def _give_names(entries: list[Entry], names: dict[Entry, str], namer: Names) -> None:
+    """Namesakes wait until all others have their names, which a suffix could otherwise take."""
+    namesakes: dict[Entry, str] = {}
+    for entry in entries:
+        if entry not in names:
+            if isinstance(entry.node, Variable) and entry.node.role != "local":
+                raise SymbolError(f"{entry.name!r} is an argument of a block, but is used outside its function")
+            if (name := entry.name) in namer.taken:
+                namesakes[entry] = name
+            else:
+                names[entry] = namer.fresh(name)
+    names |= {entry: namer.fresh(name) for entry, name in namesakes.items()}
 
 
 def _by_slot(slots: tuple[str, ...], names: list[str]) -> list[str] | Json:
