@@ -5,9 +5,14 @@ from collections import Counter
 from collections.abc import Iterable
 
 
+def closest(name: str, choices: Iterable[str]) -> str:
+    """Empty when nothing is close."""
+    return "".join(difflib.get_close_matches(name[:100], [each for each in choices if len(each) <= 200], n=1))
+
+
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name[:100], list(choices), n=1)
-    return f" (did you mean {close[0]!r}?)" if close else ""
+    """A suffix for a message about an unknown name; empty when nothing is close."""
+    return f" (did you mean {close!r}?)" if (close := closest(name, choices)) else ""
 
 
 class Names:

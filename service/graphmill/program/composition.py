@@ -161,7 +161,7 @@ class _Callee:
     def entrance(self, name: str) -> Block:
         checks = [type_check(self._declared[each], f"input {each}") for each in self._program.inputs]
         outputs = tuple(f"{name}: output {position}" for position in range(len(self._outputs)))
-        return Block((), (*checks, OpDesc(self.name, self._inputs, outputs)), self._inputs, outputs, name, {})
+        return Block((), (*checks, OpDesc(self.name, self._inputs, outputs)), self._inputs, outputs, name)
 
 
 def _moved(block: Block, offset: int, renamed: dict[str, str]) -> Block:

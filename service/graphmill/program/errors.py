@@ -1,10 +1,11 @@
 """The errors that reach a user. Each transport maps these classes to its own status codes."""
 
-import difflib
 import errno
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from graphmill.program.faults import Fault
+from graphmill_client.names import closest as closest
+from graphmill_client.names import did_you_mean as did_you_mean
 
 MOST_FAULTS_SHOWN = 50
 MOST_FAULTS_LISTED = 1000
@@ -67,13 +68,3 @@ def as_shortage(error: BaseException) -> GraphmillError | None:
     if getattr(error, "errno", None) in codes or str(error).endswith(tuple(f"(os error {code})" for code in codes)):
         return Unavailable("the server's disk is full")
     return None
-
-
-def closest(name: str, choices: Iterable[str]) -> str:
-    """Empty when nothing is close."""
-    return "".join(difflib.get_close_matches(name[:100], [each for each in choices if len(each) <= 200], n=1))
-
-
-def did_you_mean(name: str, choices: Iterable[str]) -> str:
-    """A suffix for a message about an unknown name; empty when nothing is close."""
-    return f" (did you mean {close!r}?)" if (close := closest(name, choices)) else ""
