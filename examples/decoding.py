@@ -22,10 +22,11 @@ def build() -> Symbol:
     return group(tokens=ops.squeeze(tokens, [1]))
 
 
-def decode(client: Client, start: int) -> np.ndarray:
-    return client.run(build().initialize(seed=1, client=client), {"start": np.array([start])})["tokens"]
+def decode(client: Client, starts: list[int]) -> list[np.ndarray]:
+    net = build().initialize(seed=1, client=client)
+    return [client.run(net, {"start": np.array([start])})["tokens"] for start in starts]
 
 
 if __name__ == "__main__":
     with Client(sys.argv[1]) as client:
-        print(decode(client, 3))
+        print(decode(client, [3, 4]))

@@ -27,8 +27,9 @@ def client(server):
         yield opened
 
 
-def weights_of(net, client, seed=0):
-    return net.initialize(seed=seed, client=client).weights
+def weights_of(net, seed=0):
+    """From the engine in this process, while the examples ask the server."""
+    return net.initialize(seed=seed).weights
 
 
 def random(*shape):
@@ -49,7 +50,7 @@ def test_curl(server):
 
 
 def test_tagger(client):
-    sentences, w = [[3, 14, 15], [], [9], [26, 5]], weights_of(tagger.build(), client)
+    sentences, w = [[3, 14, 15], [], [9], [26, 5]], weights_of(tagger.build())
     tags, scores = tagger.tag(client, sentences)
     expected = []
     for sentence in sentences:
@@ -67,26 +68,26 @@ def test_tagger(client):
 
 
 def test_streaming(client):
-    frames, w, states = random(4, 3), weights_of(streaming.build(), client), [np.zeros(4)]
+    frames, w, states = random(4, 3), weights_of(streaming.build()), [np.zeros(4)]
     for frame in frames:
         states.append(np.tanh(w["rnn_input_weight"] @ frame + w["rnn_hidden_weight"] @ states[-1]))
     assert_allclose(streaming.stream(client, frames), states[1:], atol=1e-6)
 
 
 def test_decoding(client):
-    w, lengths = weights_of(decoding.build(), client, 1), set()
-    for start in range(decoding.VOCABULARY):
+    w, lengths = weights_of(decoding.build(), 1), set()
+    for start, found in enumerate(decoding.decode(client, list(range(decoding.VOCABULARY)))):
         tokens, hidden = [start], np.zeros(decoding.UNITS)
         while tokens[-1] != decoding.END and len(tokens) <= decoding.MOST_TOKENS:
             hidden = np.tanh(w["rnn_input_weight"] @ w["embed_weight"][tokens[-1]] + w["rnn_hidden_weight"] @ hidden)
             tokens.append(np.argmax(w["head_weight"] @ hidden))
-        assert decoding.decode(client, start).tolist() == tokens[1:]
+        assert found.tolist() == tokens[1:]
         lengths.add(len(tokens))
     assert len(lengths) > 2
 
 
 def test_saliency(client):
-    images, w = random(2, 1, 6, 6), weights_of(saliency.build(), client)
+    images, w = random(2, 1, 6, 6), weights_of(saliency.build())
 
     def top_scores(x):
         features = np.einsum("nchwij,fcij->nfhw", sliding_window_view(x, (3, 3), (2, 3)), w["conv_weight"])
@@ -99,7 +100,7 @@ def test_saliency(client):
 
 
 def test_pipeline(client):
-    x, w = random(5, 4), weights_of(pipeline.encoder(), client) | weights_of(pipeline.classifier(), client)
+    x, w = random(5, 4), weights_of(pipeline.encoder()) | weights_of(pipeline.classifier())
     odds = np.exp(np.maximum(x @ w["encode_weight"].T, 0) @ w["classify_weight"].T)
     assert_allclose(pipeline.classify(client, x), odds / odds.sum(1, keepdims=True), atol=1e-6)
 

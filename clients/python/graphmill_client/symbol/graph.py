@@ -156,6 +156,7 @@ def without_collection() -> Iterator[None]:
             gc.enable()
 
 
+@without_collection()
 def walk(roots: Iterable[Node], enters: Callable[[Node], bool] | None = None) -> list[Node]:
     """Each node after those that it needs, depth first. The next values of state come last."""
     order, done, pending = list[Node](), dict[Node, bool](), deque(roots)
