@@ -90,7 +90,7 @@ def _padded(x: Tensor, places: list[Tensor], axis: int) -> Tensor:
 
 def _mixed(matrix: Tensor, x: Tensor) -> Tensor:
     """The product along the first axis, as a loop of its own: `as_strided` keeps it from being done again per use."""
-    mixed = (x * matrix[(..., *[None] * (x.ndim - 1))]).sum(1).contiguous()
+    mixed = (x * matrix.reshape(*matrix.shape, *[1] * (x.ndim - 1))).sum(1).contiguous()
     return mixed.as_strided(mixed.shape, mixed.stride())
 
 
