@@ -194,7 +194,13 @@ class TracingRun(Run):
     def follow(self, step: Step, arguments: list[Any], example: Callable[[], Any]) -> Any:
         """The op's result with its entries still symbolic, or None if no rule gives them."""
         op, with_entries = step.op, arguments.copy()
-        fed = [feed for feed in step.feeds if feed.slot.value_types]
+        fed = []
+        for feed in step.feeds:
+            given = arguments[feed.position]
+            if feed.slot.plain_type is float and isinstance(given, Tensor) and not is_fake(given):
+                with_entries[feed.position] = self.elements(given)[0] if given.numel() == 1 else given  # a setting
+            elif feed.slot.value_types:
+                fed.append(feed)
         followed = [feed.position for feed in fed if op.on_sizes or feed.slot.name in op.moves]
         for position in followed:
             with_entries[position] = tree_map(self.entries, arguments[position])

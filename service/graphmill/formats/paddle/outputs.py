@@ -15,14 +15,21 @@ _LEVELS = {
     **dict.fromkeys(("multiclass_nms3", "generate_proposals_v2", "bipartite_match", "linear_chain_crf"), 0),
     **dict.fromkeys(("warpctc", "is_empty", "fill_constant_batch_size_like", "target_assign"), 0),
     **dict.fromkeys(("roi_align", "roi_pool", "psroi_pool", "prroi_pool", "deformable_psroi_pooling"), 0),
-    **dict.fromkeys(("sequence_scatter", "gru_unit", "lstm_unit"), 0),
+    **dict.fromkeys(("sequence_scatter", "gru_unit", "lstm_unit", "chunk_eval", "mean_iou"), 0),
+    **dict.fromkeys(("rpn_target_assign", "retinanet_target_assign", "mine_hard_examples", "detection_map"), 1),
+    **dict.fromkeys(("generate_proposal_labels", "generate_mask_labels", "filter_by_instag"), 1),
     **dict.fromkeys(("multiclass_nms", "multiclass_nms2", "locality_aware_nms", "retinanet_detection_output"), 1),
     **dict.fromkeys(("generate_proposals", "im2sequence", "sequence_unpad"), 1),
     **dict.fromkeys(("beam_search", "beam_search_decode"), 2),
 }
-_PLAIN_SLOTS = re.compile("parent_idx|RestoreIndex|Mask|TransformMatrix|.*Num|RpnRoisLod")
+_PLAIN_SLOTS = re.compile(
+    "parent_idx|RestoreIndex|Mask|TransformMatrix|.*Num|RpnRoisLod|UpdatedMatchIndices|MAP|AccumPosCount"
+)
 # Ops whose saved shapes are guesses.
-_GUESSES = re.compile(r"(cond|while|foreach)$|paddle\..*(array|lod|sequence|nms|proposals|detection|ctc|beam|select_)")
+_GUESSES = re.compile(
+    r"(cond|while|foreach)$"
+    r"|paddle\..*(array|lod|sequence|nms|generate_|proposals|detection|ctc|beam|select_|_target_assign|mine_|instag)"
+)
 
 
 def output_names(graph: Graph) -> list[str]:

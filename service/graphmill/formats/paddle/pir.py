@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Annotated, Any
 
 import msgspec
@@ -25,7 +26,7 @@ _DTYPES = {"bool": "bool", "bf16": "bfloat16", "ui8": "uint8", "c64": "complex64
 _NOT_FINITE = {"INF": math.inf, "-INF": -math.inf, "NaN": math.nan}
 _ARRAY, _TENSOR = "1.t_dense_tensor_array", "0.t_dtensor"
 # Their underscore does not mean that the first result is written into the first operand.
-_NOT_IN_PLACE = ("batch_norm_", "sync_batch_norm_", "add_n_", "rnn_")
+_NOT_IN_PLACE = re.compile("batch_norm_|^add_n_|^rnn_|_abs_max|quantize_linear")
 # Their first operand is only where the result goes.
 _FILLS = ("full_", "assign_value_")
 
@@ -155,8 +156,8 @@ class _Reader:
         if op.name in ("p", "1.data", "1.feed") and len(results) == 1:
             self.source(op, results[0], attrs)
             return []
-        target = 1 if name == "assign_out_" else 0
-        in_place = (name.endswith("_") and name not in _NOT_IN_PLACE) or name == "array_pop"
+        target = 1 if name in ("assign_out_", "where_") else 0
+        in_place = (name.endswith("_") and not _NOT_IN_PLACE.search(name)) or name == "array_pop"
         shared = [self.define(each.id, inputs[target]) for each in results[:1] if in_place and inputs[target:]]
         outputs = (*shared, *(self.own(each.id, body) for each in results[len(shared) :]))
         match op.name, len(inputs), len(op.regions):

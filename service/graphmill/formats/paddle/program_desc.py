@@ -1,5 +1,6 @@
 """Reads the ProgramDesc of Fluid 1.x and Paddle 2.x."""
 
+import re
 from collections import ChainMap
 from typing import Any
 
@@ -13,7 +14,7 @@ from graphmill.program.descs import UNKNOWN_SIZE, Attribute, OpDesc, Role, VarDe
 from graphmill.program.errors import InvalidModel
 
 # Fluid before 1.6 and builds from source write no version.
-_UNDATED_FLUID, _UNDATED_PADDLE = 1_005_000, 2_006_000
+_UNDATED_FLUID, _PADDLE_2_4, _PADDLE_2_5, _PADDLE_2_6 = 1_005_000, 2_004_000, 2_005_000, 2_006_000
 _TENSOR, _ARRAY = 7, 13
 _NO_VALUE = (9, 10, 11, 15, 17)  # feed, fetch, step scopes, reader, raw
 _NO_VARIABLE = "@EMPTY@"
@@ -21,6 +22,8 @@ _ATTRIBUTE_FIELDS = (
     *("int", "float", "text", "ints", "floats", "texts", "bool", "bools", "block", "long", "blocks", "longs"),
     *("doubles", "variable", "variables", "double", "scalar", "scalars"),
 )
+# Outside training they leave their statistics as stored, and other ops read those.
+_CALIBRATED = re.compile("(range|moving_average)_abs_max|quantize_linear")
 _COPIES = ("assign", "rnn_memory_helper", "share_data")
 
 type Scope = ChainMap[str, str]  # our name for each variable in sight
@@ -39,6 +42,7 @@ class _Reader:
     def __init__(self, name: str, program: Any) -> None:
         self.file, self.program = name, program
         self.unread = set(range(len(program.blocks)))
+        self.rankless: list[tuple[str, str]] = []  # ops that leave no axis, and their results
         self.declared: dict[str, Any] = {}
         self.ends: dict[str, dict[int, str]] = {"feed": {}, "fetch": {}}
 
@@ -69,7 +73,21 @@ class _Reader:
         if (number := int(self.program.version.number)) > 1_000_000:
             return number
         is_recent = any(var.HasField("stop_gradient") for var in self.declared.values())
-        return _UNDATED_PADDLE if is_recent or self.program.HasField("op_versions") else _UNDATED_FLUID
+        if not is_recent and not self.program.HasField("op_versions"):
+            return _UNDATED_FLUID
+        # A result with no axis left was saved with shape [1] before 2.5, and that of a slice before 2.6.
+        kept = {(kind == "slice", self.rank_of(name) == 1) for kind, name in self.rankless}
+        if (False, True) in kept or kept == {(True, True)}:
+            return _PADDLE_2_4
+        return _PADDLE_2_5 if (True, True) in kept else _PADDLE_2_6
+
+    def rank_of(self, name: str) -> int:
+        return len(self.declared[name].type.tensor.layout.dims) if name in self.declared else -1
+
+    def leaves_no_axis(self, kind: str, inputs: Slots, attrs: dict[str, Attribute]) -> bool:
+        if kind == "slice" and isinstance(dropped := attrs.get("decrease_axis"), tuple):
+            return any(self.rank_of(name) == len(dropped) > 0 for name in inputs.get("Input", ()))
+        return kind.startswith("reduce_") and bool(attrs.get("reduce_all")) and not attrs.get("keep_dim")
 
     def described(self, name: str, role: Role) -> VarDesc:
         if (var := self.declared.get(name)) is None or var.type.kind not in (_TENSOR, _ARRAY):
@@ -143,8 +161,12 @@ class _Reader:
                 inputs["Like"] = (only(inputs, "Start"),)
             case "write_to_array":
                 inputs["Array"] = (only(outputs, "Out"),)
+            case _ if _CALIBRATED.search(kind) and attrs.get("is_test", kind.endswith("linear")):
+                outputs = {slot: each for slot, each in outputs.items() if slot in ("Out", "Y")}
             case _ if kind in _COPIES:
                 return [Copy((only(inputs, "X"),), (only(outputs, "Out"),))]
+        if self.leaves_no_axis(kind, inputs, attrs):
+            self.rankless.append((kind, only(outputs, "Out")))
         kept, hints = set_apart(kind, attrs)
         names = tuple(name for each in outputs.values() for name in each)
         slots = tuple(slot for slot, each in outputs.items() for _ in each)

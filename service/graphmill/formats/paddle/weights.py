@@ -2,6 +2,7 @@
 
 import math
 import posixpath
+import re
 import struct
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ type Weights = dict[str, NDArray[Any]]
 
 MAX_LAYOUT_BYTES = 1024
 _QUANTIZED = ("int8", "int16")  # quantizers store these in variables that they leave declared as floats
+_QUANTIZATION_SETTING = re.compile("[@._](scale|zero_point)")  # and they save a vector of these as [1, channels]
 _WEIGHT_NAMES = (".pdiparams", ".pdparams", "__params__", "params")
 
 
@@ -92,6 +94,8 @@ def _fits(weight: NDArray[Any], var: VarDesc) -> bool:
     if weight.dtype.name not in (var.dtype, *_QUANTIZED):
         return False
     if weight.shape in ((), (1,)) and shape in ((), (1,)):
+        return True
+    if _QUANTIZATION_SETTING.search(var.name) and shape == (weight.size,):
         return True
     return len(shape) == weight.ndim and all(
         wanted in (size, UNKNOWN_SIZE) for wanted, size in zip(shape, weight.shape, strict=True)

@@ -11,7 +11,7 @@ from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core import activations
 from graphmill.ops.core.windows import Count
 from graphmill.ops.paddle.operands import Layout, as_real, axis_of, channels_first, in_layout, round_away
-from graphmill.ops.paddle.twins import PADDLE_3_3, twins
+from graphmill.ops.paddle.twins import PADDLE_3_1, twins
 from graphmill.ops.widening import Kernel
 
 
@@ -56,7 +56,7 @@ def round_halves_away(x: Tensor, *, decimals: Decimals = 0) -> Tensor:
     return round_away(x * 10.0**decimals) / 10.0**decimals if decimals else round_away(x)
 
 
-@twins("round", "round", since=PADDLE_3_3)
+@twins("round", "round", since=PADDLE_3_1)
 def round_halves_to_even(x: Tensor, *, decimals: Decimals = 0) -> Tensor:
     return x.round(decimals=decimals) if decimals and x.is_floating_point() else x.round()
 

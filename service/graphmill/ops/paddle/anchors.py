@@ -11,6 +11,7 @@ from graphmill.ops.checks import expect
 from graphmill.ops.core.operands import NotNegative, Positive, expect_shape
 from graphmill.ops.core.windows import Count
 from graphmill.ops.paddle.dialect import paddle, pir
+from graphmill.ops.paddle.twins import PADDLE_2
 
 type Sizes = Annotated[tuple[Positive, ...], msgspec.Meta(max_length=256)]
 type Variances = tuple[float, float, float, float]
@@ -177,7 +178,7 @@ def _yolo_box(*, is_square: bool) -> type:
 
 # Fluid divides by the height of the grid along both axes.
 paddle.op("yolo_box", outputs=("Boxes", "Scores"))(_yolo_box(is_square=True))
-paddle.op("yolo_box", outputs=("Boxes", "Scores"), since=2_000_000)(pir.op("yolo_box")(_yolo_box(is_square=False)))
+paddle.op("yolo_box", outputs=("Boxes", "Scores"), since=PADDLE_2)(pir.op("yolo_box")(_yolo_box(is_square=False)))
 
 
 @paddle.op(outputs=("Output",))

@@ -24,6 +24,23 @@ def image_offsets(boxes: Items, counts: Tensor | None = None) -> Tensor:
     return boxes.offsets[0] if isinstance(boxes, Ragged) else torch.arange(2, device=rows.device) * count_items(rows)
 
 
+def by_image(info: Tensor, *values: Ragged) -> list[tuple[Tensor, ...]]:
+    """Each image's height, width and scale, and its rows of each value."""
+    for each in values:
+        expect_shape(info, each.offsets[0].shape[0] - 1, 3)
+    parts = (each.values.split_with_sizes(lengths_of(each.offsets[0]).tolist()) for each in values)
+    return list(zip(info, *parts, strict=True))
+
+
+def join_images(images: list[tuple[Tensor, ...]]) -> tuple[Ragged, ...]:
+    """From the results of each image."""
+    expect(len(images) > 0, "at least one image", "none")
+    return tuple(
+        Ragged(torch.cat(parts), (offsets_of(torch.tensor(list(map(len, parts)), device=parts[0].device)),))
+        for parts in zip(*images, strict=True)
+    )
+
+
 def expect_boxes(x: Tensor, rank: int = 2) -> None:
     expect(x.ndim == rank and x.shape[-1] == 4, f"boxes as {rank} axes, the last of size 4", list(x.shape), x)
 
@@ -31,6 +48,12 @@ def expect_boxes(x: Tensor, rank: int = 2) -> None:
 def _centres_and_sizes(boxes: Tensor, pixel: int) -> tuple[Tensor, Tensor]:
     sizes = boxes[..., 2:] - boxes[..., :2] + pixel
     return boxes[..., :2] + sizes / 2, sizes
+
+
+def encoded(priors: Tensor, boxes: Tensor) -> Tensor:
+    """For whole pixels."""
+    (centres, sizes), (new_centres, new_sizes) = _centres_and_sizes(priors, 1), _centres_and_sizes(boxes, 1)
+    return torch.cat([(new_centres - centres) / sizes, (new_sizes / sizes).log()], -1)
 
 
 def decoded(priors: Tensor, deltas: Tensor, pixel: int, most_growth: float | None = None) -> Tensor:

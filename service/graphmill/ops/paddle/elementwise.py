@@ -15,8 +15,6 @@ from graphmill.ops.paddle.twins import PADDLE_2_5, twins
 from graphmill.ops.schema import Tensors
 from graphmill.ops.widening import Kernel, cast
 
-_FLOORS_SINCE = 2_006_000
-
 
 def _binary(pir_names: str, older: str, kernel: Kernel, rule: Callable[..., Any] | None = None, since: int = 0) -> None:
     on_sizes = rule and (lambda x, y, axis: rule(x, y))
@@ -44,7 +42,7 @@ _binary("multiply", "elementwise_mul", torch.mul, operator.mul)
 _binary("divide", "elementwise_div", _divide, arithmetic.divide_sizes)
 _binary("trunc_divide", "elementwise_floordiv", _divide_to_zero, arithmetic.divide_sizes)
 _binary("floor_divide", "", arithmetic.floor_div, operator.floordiv)
-_binary("", "elementwise_floordiv", arithmetic.floor_div, operator.floordiv, _FLOORS_SINCE)
+_binary("", "elementwise_floordiv", arithmetic.floor_div, operator.floordiv, PADDLE_2_5)
 _binary("remainder", "elementwise_mod", arithmetic.mod, operator.mod)
 _binary("elementwise_pow", "elementwise_pow", _power)
 _binary("maximum", "elementwise_max", torch.maximum, torch.sym_max)
@@ -93,17 +91,19 @@ def right_shift(x: Tensor, y: Tensor, *, is_arithmetic: bool = True) -> Tensor:
     return torch.where((y < 0) | (y >= 8 * x.itemsize), 0, logic.shift_right(x, y) & kept)
 
 
-def _scale_size(x: Any, scale: float, bias: float, *, bias_after_scale: bool) -> Any:
-    return x * int(scale) + int(bias) if bias_after_scale else (x + int(bias)) * int(scale)
+def _scale_size(x: Any, scale: Any, bias: float, *, bias_after_scale: bool) -> Any:
+    scale = int(scale) if isinstance(scale, float) else scale
+    return x * scale + int(bias) if bias_after_scale else (x + int(bias)) * scale
 
 
 @twins("scale", "scale", "X ScaleTensor|scale bias", on_sizes=_scale_size)
-def scale(x: Tensor, scale: float = 1.0, bias: float = 0.0, *, bias_after_scale: bool = True) -> Tensor:
+def scale(x: Tensor, scale: Tensor | float = 1.0, bias: float = 0.0, *, bias_after_scale: bool = True) -> Tensor:
     """For integers, the scale and the bias are first rounded toward zero."""
+    scale = one_value(scale, x.dtype)
     if not x.is_floating_point() and not x.is_complex():
         return cast(_scale_size(x, scale, bias, bias_after_scale=bias_after_scale), x.dtype)
     x = x if bias_after_scale or bias == 0 else x + bias
-    x = x if scale == 1 else x * scale
+    x = x * scale if isinstance(scale, Tensor) or scale != 1 else x
     return x + bias if bias_after_scale and bias != 0 else x
 
 

@@ -1,4 +1,4 @@
-"""Losses and metrics, which models that were saved from a training program may still hold."""
+"""Losses, which models that were saved from a training program may still hold."""
 
 from typing import Literal
 
@@ -40,6 +40,10 @@ def softmax_cross_entropy(
 def cross_entropy(x: Tensor, label: Tensor, *, soft_label: bool = False, ignore_index: int = -100) -> Tensor:
     loss = softmax_cross_entropy(x, label, soft_label=soft_label, use_softmax=False, ignore_index=ignore_index)[1]
     return loss if label.ndim == x.ndim else loss.squeeze(-1)
+
+
+def sigmoid_entropy(x: Tensor, label: Tensor | float) -> Tensor:
+    return softplus(x) - x * label
 
 
 def _sigmoid_entropy_op(pir_name: str, since: int, weighs_margin: bool) -> None:
@@ -114,7 +118,7 @@ def hinge_loss(x: Tensor, label: Tensor) -> Tensor:
 
 @twins("", "rank_loss", "Label Left Right")
 def rank_loss(label: Tensor, left: Tensor, right: Tensor) -> Tensor:
-    return softplus(left - right) - label * (left - right)
+    return sigmoid_entropy(left - right, label)
 
 
 @twins("", "margin_rank_loss", "Label X1 X2")
@@ -132,9 +136,21 @@ def label_smooth(label: Tensor, prior: Tensor | None = None, *, epsilon: float =
     return label * (1 - epsilon) + (epsilon / label.shape[-1] if prior is None else epsilon * prior.flatten())
 
 
-@twins("accuracy", "accuracy", "Out Indices Label", "Accuracy Correct Total", scalars_since=PADDLE_2_5)
-def accuracy(_scores: Tensor, indices: Tensor, label: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The share of rows whose label is among their indices."""
-    correct = (indices == label.reshape(-1, 1)).any(1).sum(dtype=torch.int32)
-    total = correct.new_full((), indices.shape[0])
-    return correct / total.clamp(min=1), correct, total
+@twins("", "bpr_loss", "X Label", "Y")
+def pairwise_ranking_loss(x: Tensor, label: Tensor) -> Tensor:
+    """The mean over the other classes of how far each outranks the label."""
+    own = valid_index(label, x.shape[-1], from_end=False)
+    return softplus(x - x.gather(-1, own)).scatter(-1, own, 0).sum(-1, keepdim=True) / (x.shape[-1] - 1)
+
+
+@twins("", "center_loss", "X Label Centers CenterUpdateRate", "Loss SampleCenterDiff", idle="cluster_num need_update")
+def center_loss(x: Tensor, label: Tensor, centres: Tensor, _rate: Tensor) -> tuple[Tensor, Tensor]:
+    gaps = x - centres[valid_index(label.flatten(), centres.shape[0], from_end=False)]
+    return gaps.square().sum(1, keepdim=True) / 2, gaps
+
+
+@twins("", "teacher_student_sigmoid_loss", "X Label", "Y", idle="soft_max_up_bound soft_max_lower_bound")
+def teacher_student_loss(x: Tensor, label: Tensor) -> Tensor:
+    """A label is a click (0 or 1) plus the teacher's chance of one, or with no teacher the click minus 2."""
+    click = torch.where(label < 0, label >= -1, label >= 1).to(x.dtype)
+    return sigmoid_entropy(x, click) + torch.where(label < 0, 0, sigmoid_entropy(x, label - click))

@@ -9,7 +9,7 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 from graphmill.ops.core import reductions
 from graphmill.ops.paddle.operands import axis_of
-from graphmill.ops.paddle.twins import PADDLE_2_5, PADDLE_2_6, twins
+from graphmill.ops.paddle.twins import NEVER, PADDLE_2_3, PADDLE_2_5, twins
 from graphmill.ops.widening import Kernel, cast
 
 
@@ -18,7 +18,14 @@ def axes_of(x: Tensor, axis: list[int] | None, everything: bool = False) -> list
     return None if everything or not axis or x.ndim == 0 else axis
 
 
-def _reduction(pir_names: str, older: str, kernel: Kernel, since: int = 0, int32_as: torch.dtype = torch.int32) -> None:
+def _reduction(
+    pir_names: str,
+    older: str,
+    kernel: Kernel,
+    since: int = 0,
+    int32_as: torch.dtype = torch.int32,
+    scalars_since: int = PADDLE_2_5,
+) -> None:
     @twins(
         pir_names,
         older,
@@ -27,7 +34,7 @@ def _reduction(pir_names: str, older: str, kernel: Kernel, since: int = 0, int32
         defaults={"axis": [0]},
         idle="in_dtype",
         since=since,
-        scalars_since=0 if since else PADDLE_2_5,
+        scalars_since=scalars_since,
     )
     def reduce(
         x: Tensor,
@@ -45,8 +52,8 @@ def _sum(x: Tensor, axes: list[int] | None, *, keep_dims: bool) -> Tensor:
     return reductions.reduce_sum(x.long() if x.dtype == torch.bool else x, axes, keep_dims=keep_dims)
 
 
-_reduction("", "reduce_sum", _sum)
-_reduction("", "reduce_sum", _sum, PADDLE_2_6, int32_as=torch.int64)
+_reduction("", "reduce_sum", _sum, scalars_since=NEVER)
+_reduction("", "reduce_sum", _sum, PADDLE_2_3, int32_as=torch.int64)
 _reduction("mean", "reduce_mean", reductions.reduce_mean)
 _reduction("prod", "reduce_prod", reductions.reduce_prod)
 _reduction("max amax", "reduce_max reduce_amax", reductions.reduce_max)

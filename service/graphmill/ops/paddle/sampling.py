@@ -120,3 +120,17 @@ def sampling_id(x: Tensor, *, min: float = 0.0, max: float = 1.0, seed: int = 0,
 @twins("gumbel_softmax", "gumbel_softmax", random=True)
 def gumbel_softmax(x: Tensor, *, temperature: float = 1.0, hard: bool = False, axis: int = -1) -> Tensor:
     return torch.nn.functional.gumbel_softmax(x, temperature, hard, dim=axis_of(x, axis))
+
+
+@twins("", "random_crop", "X Seed", random=True)
+def random_crop(x: Tensor, _seed: Tensor | None = None, *, shape: list[Margin], startup_seed: int = 0) -> Tensor:
+    """Crops the last axes, at another place for each index of the leading ones."""
+    leading = x.ndim - len(shape)
+    fits = leading >= 0 and all(new <= old for new, old in zip(shape, x.shape[leading:], strict=True))
+    expect(fits, f"a tensor that holds {shape}", list(x.shape), x)
+    shares = noise([len(shape), *x.shape[:leading], *[1] * len(shape)], torch.float64, x.device, startup_seed or None)
+    for axis, size in enumerate(shape, leading):
+        steps = torch.arange(size, device=x.device).reshape(-1, *[1] * (x.ndim - axis - 1))
+        places = (shares[axis - leading] * (x.shape[axis] - size + 1)).long() + steps
+        x = x.gather(axis, places.expand(*x.shape[:axis], size, *x.shape[axis + 1 :]))
+    return x

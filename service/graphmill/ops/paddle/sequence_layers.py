@@ -12,6 +12,7 @@ from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.ragged import lengths_of
 from graphmill.ops.core.windows import Count
 from graphmill.ops.paddle.dialect import paddle
+from graphmill.ops.paddle.twins import PADDLE_2
 from graphmill.ops.values import Ragged
 
 Activation = Literal["identity", "sigmoid", "tanh", "relu"]
@@ -196,6 +197,7 @@ def gru_unit(
 
 
 @paddle.op(outputs=("Out", "last_h", "last_c"), keeps_rows=())
+@paddle.op(outputs=("Out", "LastH", "LastC"), keeps_rows=(), since=PADDLE_2)
 def cudnn_lstm(
     Input: Tensor,
     InitH: Tensor,

@@ -18,6 +18,7 @@ from graphmill.ops.core.ragged import (
     nested,
     offsets_of,
     owners,
+    places_of,
     ragged,
     ragged_like,
     take_items,
@@ -153,13 +154,25 @@ def sequence_scatter(X: Tensor, Ids: Ragged, Updates: Tensor) -> Tensor:
 def sequence_conv(
     X: Ragged,
     Filter: Tensor,
+    PaddingData: Tensor | None = None,
     *,
     contextLength: Count,
     contextStart: int = 0,
     contextStride: Literal[1] = 1,
-    paddingTrainable: Literal[False] = False,
+    paddingTrainable: bool = False,
 ) -> Ragged:
-    return sequences.sequence_conv(X, torch.unflatten(Filter, 0, (contextLength, -1)), start=contextStart)
+    """`PaddingData` has the rows that stand before each sequence, and then those after it."""
+    y = sequences.sequence_conv(X, torch.unflatten(Filter, 0, (contextLength, -1)), start=contextStart)
+    if not paddingTrainable:
+        return y
+    expect(PaddingData is not None, "'PaddingData'", "none")
+    assert PaddingData is not None
+    before, offsets, (count, width) = max(-contextStart, 0), X.offsets[0], X.values.shape
+    expect_shape(PaddingData, before + max(contextStart + contextLength - 1, 0), width)
+    steps = places_of(offsets, count)[:, None] + torch.arange(contextLength, device=offsets.device) + contextStart
+    past = steps - lengths_of(offsets)[owners(offsets, count)][:, None]
+    places = torch.where(steps < 0, before + steps + 1, torch.where(past >= 0, before + past + 1, 0))
+    return Ragged(y.values + F.pad(PaddingData, (0, 0, 1, 0))[places].flatten(1) @ Filter, X.offsets)
 
 
 @paddle.op(outputs=("Out",), keeps_rows=())

@@ -19,6 +19,12 @@ def assign(x: Value, _after: Value = None) -> Value:
     return x
 
 
+@twins("print", "print", "In", moves=("x",))
+def unprinted(x: Value) -> Value:
+    """Nothing is printed."""
+    return x
+
+
 @twins("assign_out", moves=("x",))
 def assign_out(x: Value, output: Value) -> Value:
     return x

@@ -1,11 +1,13 @@
 """Ops that read or write the elements between bounds."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_axis
 from graphmill.ops.core.shapes import at_least, slice_axes
-from graphmill.ops.paddle.twins import PADDLE_2_6, twins
+from graphmill.ops.paddle.twins import NEVER, PADDLE_2_6, PADDLE_3, twins
 from graphmill.ops.schema import Tensors
 from graphmill.ops.widening import cast
 
@@ -49,31 +51,6 @@ def slice_of(
 @twins("strided_slice", moves=("x",))
 def strided_slice(x: Tensor, starts: list[int], ends: list[int], strides: list[int], *, axes: list[int]) -> Tensor:
     return _sliced(x, axes, starts, ends, strides, None)
-
-
-@twins(
-    "",
-    "strided_slice",
-    f"Input {_BOUNDS} StridesTensor|StridesTensorList|strides",
-    idle="infer_flags",
-    scalars_since=PADDLE_2_6,
-    moves=("x",),
-)
-def older_strided_slice(
-    x: Tensor,
-    starts: list[int],
-    ends: list[int],
-    strides: list[int],
-    *,
-    axes: list[int],
-    decrease_axis: list[int] | None = None,
-) -> Tensor:
-    return _sliced(x, axes, starts, _older_ends(ends, strides), strides, decrease_axis)
-
-
-def _older_ends(ends: list[int], steps: list[int]) -> list[int]:
-    """Going backwards, an end of -1 lies before the first element."""
-    return [_BEFORE_THE_FIRST if step < 0 and end == -1 else end for end, step in zip(ends, steps, strict=True)]
 
 
 @twins("set_value_with_tensor", moves=("x", "values"))
@@ -125,37 +102,68 @@ def set_value(
     return set_tensor(x, given, starts, ends, steps, axes=axes, decrease_axes=decrease_axes, none_axes=none_axes)
 
 
-@twins(
-    "",
-    "set_value",
-    "Input ValueTensor StartsTensorList|starts EndsTensorList|ends StepsTensorList|steps",
-    idle="dtype",
-)
-def older_set_value(
-    x: Tensor,
-    given: Tensor | None,
-    starts: list[int] | None,
-    ends: list[int] | None,
-    steps: list[int] | None,
-    *,
-    axes: list[int],
-    decrease_axes: list[int] | None = None,
-    none_axes: list[int] | None = None,
-    shape: list[int] | None = None,
-    values: list[int | float | bool] | None = None,
-    bool_values: list[int | bool] | None = None,
-    int32_values: list[int] | None = None,
-    int64_values: list[int] | None = None,
-    fp16_values: list[float] | None = None,
-    fp32_values: list[float] | None = None,
-    fp64_values: list[float] | None = None,
-) -> Tensor:
-    if given is None:
-        listed = values or bool_values or int32_values or int64_values or fp16_values or fp32_values or fp64_values
-        given = torch.tensor(listed or [], dtype=x.dtype).reshape(shape or []).to(x.device)
-    steps = steps or [1] * len(axes)
-    bounds = starts or [], _older_ends(ends or [], steps), steps
-    return set_tensor(x, given, *bounds, axes=axes, decrease_axes=decrease_axes, none_axes=none_axes)
+def _older_ops(since: int, read_ends: Callable[[list[int], list[int]], list[int]]) -> None:
+    @twins(
+        "",
+        "strided_slice",
+        f"Input {_BOUNDS} StridesTensor|StridesTensorList|strides",
+        idle="infer_flags",
+        since=since,
+        scalars_since=NEVER,
+        moves=("x",),
+    )
+    def older_strided_slice(
+        x: Tensor,
+        starts: list[int],
+        ends: list[int],
+        strides: list[int],
+        *,
+        axes: list[int],
+        decrease_axis: list[int] | None = None,
+    ) -> Tensor:
+        return _sliced(x, axes, starts, read_ends(ends, strides), strides, decrease_axis)
+
+    @twins(
+        "",
+        "set_value",
+        "Input ValueTensor StartsTensorList|starts EndsTensorList|ends StepsTensorList|steps",
+        idle="dtype",
+        since=since,
+    )
+    def older_set_value(
+        x: Tensor,
+        given: Tensor | None,
+        starts: list[int] | None,
+        ends: list[int] | None,
+        steps: list[int] | None,
+        *,
+        axes: list[int],
+        decrease_axes: list[int] | None = None,
+        none_axes: list[int] | None = None,
+        shape: list[int] | None = None,
+        values: list[int | float | bool] | None = None,
+        bool_values: list[int | bool] | None = None,
+        int32_values: list[int] | None = None,
+        int64_values: list[int] | None = None,
+        fp16_values: list[float] | None = None,
+        fp32_values: list[float] | None = None,
+        fp64_values: list[float] | None = None,
+    ) -> Tensor:
+        if given is None:
+            listed = values or bool_values or int32_values or int64_values or fp16_values or fp32_values or fp64_values
+            given = torch.tensor(listed or [], dtype=x.dtype).reshape(shape or []).to(x.device)
+        steps = steps or [1] * len(axes)
+        bounds = starts or [], read_ends(ends or [], steps), steps
+        return set_tensor(x, given, *bounds, axes=axes, decrease_axes=decrease_axes, none_axes=none_axes)
+
+
+def _older_ends(ends: list[int], steps: list[int]) -> list[int]:
+    """Going backwards, an end of -1 lies before the first element."""
+    return [_BEFORE_THE_FIRST if step < 0 and end == -1 else end for end, step in zip(ends, steps, strict=True)]
+
+
+_older_ops(0, _older_ends)
+_older_ops(PADDLE_3, lambda ends, _steps: ends)
 
 
 @twins("crop", "crop_tensor", "X ShapeTensor|Shape|shape OffsetsTensor|Offsets|offsets", moves=("x",))

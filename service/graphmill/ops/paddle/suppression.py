@@ -16,6 +16,7 @@ from graphmill.ops.paddle.boxes import clipped, decoded, expect_boxes, image_off
 from graphmill.ops.paddle.control_flow import all_rows, rows_of
 from graphmill.ops.paddle.dialect import paddle, pir
 from graphmill.ops.paddle.overlaps import Floats, Places, best_first, on_host, overlaps, survivors
+from graphmill.ops.paddle.twins import PADDLE_2
 from graphmill.ops.schema import Tensors
 from graphmill.ops.values import Ragged
 
@@ -236,7 +237,7 @@ class FluidMatrixNms(MatrixNms):
 
 
 @pir.op("matrix_nms")
-@paddle.op("matrix_nms", outputs=("Out", "Index", "RoisNum"), keeps_rows=(), since=2_000_000)
+@paddle.op("matrix_nms", outputs=("Out", "Index", "RoisNum"), keeps_rows=(), since=PADDLE_2)
 class CountedMatrixNms(MatrixNms):
     """Lowers each score by the overlap with better boxes, and gives each image's detections best first."""
 

@@ -1,7 +1,9 @@
-"""Labelling sequences: conditional random fields, CTC and edit distance.
+"""Labelling sequences: conditional random fields, CTC, edit distance and chunks.
 
 Each op takes LoD tensors, or padded ones with their lengths.
 """
+
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
@@ -13,9 +15,13 @@ from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.precision import at_least_float32
 from graphmill.ops.core.ragged import Items, places_of
 from graphmill.ops.core.sequences import sequence_filter, sequence_mask, sequence_pad
+from graphmill.ops.core.windows import Count
 from graphmill.ops.paddle.control_flow import rows_of
 from graphmill.ops.paddle.dialect import paddle, pir
 from graphmill.ops.values import Ragged
+
+# How many tags each type of chunk has, and those of them that begin one and that end one.
+_SCHEMES = {"IOB": (2, [0], []), "IOE": (2, [], [1]), "IOBES": (4, [0, 3], [2, 3]), "plain": (1, [], [])}
 
 
 def _padded(x: Items, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -181,3 +187,40 @@ def edit_distance(
     if normalized:
         distances = distances / expect_values(lengths, lengths > 0, lambda: "a reference to divide by")[:, None]
     return lengths.new_full((1,), lengths.shape[0]), distances
+
+
+def _chunks(x: Items, lengths: Tensor | None, scheme: str, outside: int, excluded: list[int]) -> tuple[Tensor, Tensor]:
+    """At the first step of each chunk the step after its last, and elsewhere 0. With each step's type."""
+    (labels, lengths), (count, firsts, lasts) = _tokens(x, lengths), _SCHEMES[scheme]
+
+    def among(values: Tensor, listed: list[int]) -> Tensor:
+        return (values[..., None] == values.new_tensor(listed)).any(-1)
+
+    types = torch.where(sequence_mask(lengths, labels.shape[1]), labels // count, outside)
+    is_cut = F.pad(types, (1, 0), value=outside) != F.pad(types, (0, 1), value=outside)
+    is_cut = is_cut | F.pad(among(labels % count, firsts), (0, 1)) | F.pad(among(labels % count, lasts), (1, 0))
+    cuts = torch.where(is_cut, torch.arange(is_cut.shape[1], device=labels.device), is_cut.shape[1])
+    ends = cuts.flip(1).cummin(1).values.flip(1)[:, 1:]
+    return ends * (is_cut[:, :-1] & ~among(types, [outside, *excluded])), types
+
+
+@paddle.op(
+    outputs=("Precision", "Recall", "F1-Score", "NumInferChunks", "NumLabelChunks", "NumCorrectChunks"), keeps_rows=()
+)
+def chunk_eval(
+    Inference: Tensor | Ragged,
+    Label: Tensor | Ragged,
+    SeqLength: Tensor | None = None,
+    *,
+    num_chunk_types: Count,
+    chunk_scheme: Literal["IOB", "IOE", "IOBES", "plain"] = "IOB",
+    excluded_chunk_types: list[int] | None = None,
+) -> tuple[Tensor, ...]:
+    """A label is its chunk's type times the scheme's count of tags, plus its tag. The type after the last is none."""
+    settings = SeqLength, chunk_scheme, num_chunk_types, excluded_chunk_types or []
+    (guessed, guessed_types), (ends, types) = _chunks(Inference, *settings), _chunks(Label, *settings)
+    expect_shape(guessed, *ends.shape)
+    is_right = (ends > 0) & (guessed == ends) & (guessed_types == types)
+    found, true, right = (each.sum().reshape(1) for each in (guessed > 0, ends > 0, is_right))
+    shares = right / found.clamp(min=1), right / true.clamp(min=1), 2 * right / (found + true).clamp(min=1)
+    return *shares, found, true, right

@@ -16,8 +16,9 @@ from torch.utils._pytree import tree_map_only
 from graphmill.ops.paddle.dialect import paddle, pir
 from graphmill.ops.registry import Facts
 
-PADDLE_2, PADDLE_2_5, PADDLE_2_6 = 2_000_000, 2_005_000, 2_006_000
-PADDLE_3, PADDLE_3_3 = 3_000_000, 3_003_000
+PADDLE_2, PADDLE_2_3, PADDLE_2_5, PADDLE_2_6 = 2_000_000, 2_003_000, 2_005_000, 2_006_000
+PADDLE_3, PADDLE_3_1 = 3_000_000, 3_001_000
+NEVER = -1  # for `scalars_since`
 
 type Function = Callable[..., Any]
 
@@ -57,7 +58,8 @@ def twins[F: Function](
         if scalars_since:
             paddle.op(name, **own)(twin.calling(_without_scalars(function), idle.split()))
             own["since"] = scalars_since
-        paddle.op(name, **own)(twin.calling(function, idle.split()))
+        if scalars_since != NEVER:
+            paddle.op(name, **own)(twin.calling(function, idle.split()))
         return function
 
     return register
