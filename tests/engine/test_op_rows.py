@@ -19,10 +19,10 @@ NAMING = ("inputs", "outputs", "name", "after")
 HONEST_REASONS = (
     "depends on the request's data|strings|random numbers|not a numeric tensor|onnx.Unique|unique |gradients"
 )
-# AOTInductor's C interface lacks factorizations, complex numbers and our seeded noise, so their plans stay optimized.
+# AOTInductor's C interface lacks factorizations, complex numbers and our own kernels, so their plans stay optimized.
 NOT_COMPILED = re.compile(
     "(linalg_)?(slog)?det|linalg_(lu_.*|inv_ex|pinv|qr|eigh?|svd|solve_.*|cholesky_ex|matrix_exp)"
-    "|complex|fft_.*|seeded_noise"
+    "|complex|fft_.*|seeded_noise|align_by_pixel|largest_in_bins|unsuppressed_rows|marked_detections|best_proposals"
 )
 
 

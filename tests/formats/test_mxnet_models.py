@@ -7,8 +7,7 @@ from tests.support.mxnet_models import saved_models
 from tests.support.tiers import NoPlan, Prepared, ops_of
 
 MODELS = saved_models()
-# They branch on data, suppress boxes, or pool regions whose sizes are data.
-INTERPRETED = {"control_flow", "ssd_multibox", "upsampling_and_rois", "faster_rcnn", "deformable_rfcn", "yolo_head"}
+INTERPRETED = {"control_flow"}  # it branches on data
 
 
 def ordered(model, feed):

@@ -51,6 +51,20 @@ CASES = [
     ),
 ]
 
+
+def many_regions(count=60):
+    """From less than a pixel to larger than the image, so that bins have every size and some are empty."""
+    random = np.random.default_rng(0)
+    starts = random.uniform(-5, 30, (count, 2))
+    boxes = np.hstack([starts, starts + 2 ** random.uniform(-1, 6, (count, 2))])
+    return [
+        random.normal(size=(2, 3, 37, 33)).astype("f4"),
+        np.hstack([random.integers(2, size=(count, 1)), boxes]).astype("f4"),
+    ]
+
+
+CASES += [Case("onnx.MaxRoiPool", many_regions(), {"pooled_shape": size}, opset=21) for size in ([1, 1], [4, 2])]
+
 REFUSALS = [
     (Case("onnx.NonMaxSuppression", [BOXES[:, :3], SCORES, LIMIT]), r"'in0': expected shape \[1, 5, 4\]"),
     (Case("onnx.NonMaxSuppression", [BOXES, SCORES, LIMIT, np.float32(2)]), "expected a valid 'iou_threshold'"),

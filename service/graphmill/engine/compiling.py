@@ -42,6 +42,9 @@ OPTIONS: dict[str, Any] = {
 
 def compile_graph(module: GraphModule, inputs: Sequence[Tensor], folder: Path) -> str:
     """Returns the name of the library in `folder`. Compiling may add guards to the symbols of `inputs`."""
+    # Our own kernels are Python. Saying so now spares a whole compilation.
+    targets = (node.target for node in module.graph.nodes)
+    _refuse({str(each) for each in targets if getattr(each, "namespace", "") == "graphmill"})
     # Inductor's own lowering insists on a constant weight, which only its autotuner needs.
     lowering.register_lowering(mkldnn._linear_pointwise.default)(_lower_linear)
     lowering.register_lowering(mkldnn._convolution_pointwise.binary)(_lower_convolution_with_sum)
@@ -51,13 +54,17 @@ def compile_graph(module: GraphModule, inputs: Sequence[Tensor], folder: Path) -
         options |= {"aot_inductor.output_path": f"{scratch}/plan.so", "pattern_matcher": not inputs[0].is_cpu}
         made = cast(list[str], torch._inductor.aot_compile(module, tuple(inputs), options=options))
         if listing := next((Path(name) for name in made if name.endswith((".wrapper.json", "plan.json"))), None):
-            lacking = {each["node"]["target"] for each in msgspec.json.decode(listing.read_bytes())["nodes"]}
-            raise NotImplementedError(f"AOTInductor's C interface lacks {', '.join(sorted(lacking))}")
+            _refuse({each["node"]["target"] for each in msgspec.json.decode(listing.read_bytes())["nodes"]})
         library = Path(next(name for name in made if name.endswith(".so")))
         # The loader knows libraries by path, so new code must have a new name.
         name = content_name(library.read_bytes(), ".so")
         shutil.move(library, folder / name)
     return name
+
+
+def _refuse(lacking: set[str]) -> None:
+    if lacking:
+        raise NotImplementedError(f"AOTInductor's C interface lacks {', '.join(sorted(lacking))}")
 
 
 def _lower_convolution_with_sum(*arguments: Any) -> Any:

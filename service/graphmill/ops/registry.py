@@ -70,7 +70,7 @@ class Op:
     keeps_rows: tuple[str, ...] | Callable[[Arguments], tuple[str, ...]] | None = None
     # The names of its outputs, in order. A program may give one name several variables.
     outputs: tuple[str, ...] = ()
-    # The attribute that says how many outputs it has.
+    # The attribute that says how many outputs it has, or lists them. Of several, the first that does not say 0.
     output_count: str = ""
     # For an input or output that it has only at some values of its attributes, as {"bias": {"no_bias": (False,)}}.
     # One that it does not have takes no position.

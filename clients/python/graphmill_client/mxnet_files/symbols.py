@@ -25,6 +25,11 @@ _AUXILIARY = {
 _POSITIONS = {"data": 0, "weight": 1, "gamma": 1, "parameters": 1, "bias": 2, "beta": 2}
 # Ops that only GPU builds have, or that 1.x dropped for a twin.
 _RENAMED = {"CuDNNBatchNorm": "BatchNorm", "Softmax": "SoftmaxOutput"}
+# What fused nodes said before they could end in other activations.
+_RENAMED_ATTRIBUTES = {
+    "_sg_mkldnn_conv": {"with_relu": "with_act", "with_postsum_relu": "with_postsum_act"},
+    "_sg_mkldnn_fully_connected": {"with_relu": "with_eltwise"},
+}
 
 type _Entry = Annotated[list[Annotated[int, msgspec.Meta(ge=0)]], msgspec.Meta(min_length=2, max_length=3)]
 
@@ -123,7 +128,9 @@ def _attrs(saved: _SavedNode) -> dict[str, str]:
 
     def spelt(key: str) -> str:
         is_note = saved.param is not None and key in saved.attr and not key.endswith(ANNOTATIONS)
-        return f"__{key}__" if key in ANNOTATIONS or (is_note and not is_annotation(key)) else key
+        if key.startswith(ANNOTATIONS) or (is_note and not is_annotation(key)):
+            return f"__{key}__"
+        return _RENAMED_ATTRIBUTES.get(saved.op, {}).get(key, key)
 
     return {spelt(key): value for key, value in (saved.attr | saved.attrs).items()} | (saved.param or {})
 

@@ -85,7 +85,7 @@ def _converted(graph: mxnet_files.Graph, stored: Stored | None, opset: int) -> B
         if saved.is_variable:
             nodes.append(_variable(saved, stored, opset))
             continue
-        node = Operation(saved.name, dict(saved.hints), (), MXNET, opset, type=saved.op_type)
+        node = Operation(saved.name, mxnet_rules.saved_hints(saved), (), MXNET, opset, type=saved.op_type)
         node.attrs = {key: value for key, value in saved.attrs.items() if key not in node.hints}
         node.inputs = tuple(Entry(nodes[source], output) for source, output in saved.inputs)
         node.blocks = {key: _converted(body, None, opset) for key, body in saved.bodies.items()}

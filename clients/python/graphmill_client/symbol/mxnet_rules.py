@@ -9,7 +9,7 @@ from graphmill_client import mxnet_files
 from graphmill_client.mxnet_files.outputs import output_suffix
 from graphmill_client.mxnet_files.symbols import ANNOTATIONS
 from graphmill_client.symbol.graph import Node, Operation, Shape
-from graphmill_client.symbol.specs import MXNET, slots_of, spec_for
+from graphmill_client.symbol.specs import MXNET, slots_of, spec_for, spec_of
 
 CLASSIC, NUMPY = 1, 2
 LABEL = "label"
@@ -50,6 +50,15 @@ def listed(attributes: dict[str, Any]) -> dict[str, Any]:
 
 def hints_among(op_type: str, attributes: dict[str, str]) -> dict[str, str]:
     return mxnet_files.Node(op_type.removeprefix(f"{MXNET}."), "", attrs=attributes).hints
+
+
+def saved_hints(node: mxnet_files.Node) -> dict[str, str]:
+    """Those of a node from a file. MXNet checks no attribute of an op that has none, nor of a regression head."""
+    spec = spec_of(node.op_type)
+    taken = {slot.name for slot in spec.slots.values() if slot.annotation} if spec else set[str]()
+    if spec is None or (taken and not spec.type.endswith("RegressionOutput")):
+        return node.hints
+    return {key: value for key, value in node.attrs.items() if key not in taken}
 
 
 def suffixes(op_type: str, attributes: dict[str, Any], count: int) -> tuple[str, ...]:

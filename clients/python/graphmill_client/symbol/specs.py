@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -55,9 +56,17 @@ class Spec(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 
     def count(self, attrs: Mapping[str, Any]) -> int | None:
         """How many outputs it has, if its attributes tell."""
-        if self.output_count and (value := self.setting(self.output_count, attrs)) is not None:
-            return len(value) if isinstance(value, tuple) else int(value)
+        values = [self.setting(key, attrs) for key in self.output_count.split()]
+        if counts := [_amount(value) for value in values if value is not None]:
+            return next(filter(None, counts), 0)
         return len(self.output_names(attrs)) or self.results
+
+
+def _amount(value: Any) -> int:
+    """A number, or the length of a list. Either may be one of MXNet's strings."""
+    if isinstance(value, str) and value.lstrip().startswith(("(", "[")):
+        return len(re.findall(r"\d+", value))
+    return len(value) if isinstance(value, tuple) else int(value)
 
 
 def _means(given: Any, value: Any) -> bool:

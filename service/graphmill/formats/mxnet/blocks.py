@@ -8,6 +8,7 @@ from graphmill.program.descs import Attribute, Block, BlockRef, OpDesc, Program,
 from graphmill_client.mxnet_files import Entry, Graph, Node
 from graphmill_client.mxnet_files.outputs import output_suffix
 from graphmill_client.names import Names
+from graphmill_client.symbol.mxnet_rules import saved_hints
 
 
 def program_of(graph: Graph, declared: dict[str, VarDesc]) -> Program:
@@ -53,7 +54,7 @@ def _block(graph: Graph, blocks: list[Block], *, is_body: bool) -> Block:
 
 
 def _hints(node: Node) -> dict[str, Scalar]:
-    return cast(dict[str, Scalar], node.hints)
+    return cast(dict[str, Scalar], saved_hints(node))
 
 
 def _output_name(node: Node, output: int) -> str:

@@ -1,9 +1,9 @@
 """Selecting boxes, and pooling the features inside them."""
 
 import functools
-import itertools
 import math
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
 import msgspec
 import torch
@@ -15,6 +15,7 @@ from graphmill.ops.core.gradients import in_higher_gradient
 from graphmill.ops.core.operands import expect_shape, without_gradients
 from graphmill.ops.core.precision import at_least_float32
 from graphmill.ops.core.windows import Count
+from graphmill.ops.opaque import opaque
 from graphmill.ops.registry import core
 
 type Samples = Annotated[int, msgspec.Meta(ge=0, le=256)]
@@ -91,35 +92,63 @@ def roi_align(
     corners = at_least_float32(regions).unflatten(1, (2, 2)).flip(2) * scale - (0.5 if half_pixel else 0)
     starts, extents = corners[:, 0], corners[:, 1] - corners[:, 0]
     extents = extents if half_pixel else extents.clamp(min=1)
-    pixels = at_least_float32(x).permute(0, 2, 3, 1).flatten(0, 2).contiguous()
-    first_rows = valid_index(images, x.shape[0], from_end=False) * x.shape[2]
-
-    def pooled(chosen: Tensor | slice, counts: list[int]) -> Tensor:
-        (rows, row_weights), (columns, column_weights) = (
-            _bin_taps(starts[chosen, axis], extents[chosen, axis], size[axis], counts[axis], x.shape[axis + 2])
-            for axis in range(2)
-        )
-        # Both are [regions, bin rows, bin columns, row taps, column taps].
-        taps = ((rows + first_rows[chosen, None, None]) * x.shape[3])[:, :, None, :, None] + columns[:, None, :, None]
-        weights = (row_weights[:, :, None, :, None] * column_weights[:, None, :, None]).to(pixels.dtype)
-        if mode == "max":
-            pairs = zip(taps.unbind(3), weights.unbind(3), strict=True)
-            return functools.reduce(torch.maximum, ((pixels[at] * weight[..., None]).amax(3) for at, weight in pairs))
-        if in_higher_gradient():
-            return (pixels[taps] * weights[..., None]).sum((3, 4)) / math.prod(counts)
-        bags, shares = (each.flatten(3).flatten(0, 2) for each in (taps, weights / math.prod(counts)))
-        return torch.unflatten(F.embedding_bag(bags, pixels, mode="sum", per_sample_weights=shares), 0, taps.shape[:3])
-
+    images = valid_index(images, x.shape[0], from_end=False)
     if samples:
-        return pooled(slice(None), [samples, samples]).permute(0, 3, 1, 2).to(x.dtype)
-    largest = MAX_REGION_FACTOR * max(*x.shape[2:], _LEAST_COUNTED_SIZE)
+        return _sampled_bins(_pixels(x), x.shape, images, starts, extents, size, [samples] * 2, mode).to(x.dtype)
+    largest = MAX_REGION_FACTOR * torch.sym_max(torch.sym_max(*x.shape[2:]), _LEAST_COUNTED_SIZE)
     extents = expect_values(extents, extents.abs() <= largest, lambda: f"a region of at most {largest} pixels a side")
+    return _align_by_pixel(x, images, size, starts, extents, mode)
+
+
+def _pooled_shape(x: Tensor, images: Tensor, size: Sequence[int], *_: Any) -> tuple[int, ...]:
+    return images.shape[0], x.shape[1], *size
+
+
+@opaque(_pooled_shape, rows="images")
+def _align_by_pixel(
+    x: Tensor, images: Tensor, size: Sequence[int], starts: Tensor, extents: Tensor, mode: str
+) -> Tensor:
     counts, kinds = (extents / extents.new_tensor(size)).ceil().long().unique(dim=0, return_inverse=True)
-    y = pixels.new_zeros(regions.shape[0], *size, x.shape[1])
+    pixels = _pixels(x)
+    y = pixels.new_zeros(images.shape[0], *size, x.shape[1]).permute(0, 3, 1, 2)
     for kind, pair in enumerate(counts.tolist()):
         if min(pair) > 0:
-            y[kinds == kind] = pooled(kinds == kind, pair)
-    return y.permute(0, 3, 1, 2).to(x.dtype)
+            chosen = kinds == kind
+            y[chosen] = _sampled_bins(
+                pixels, x.shape, images[chosen], starts[chosen], extents[chosen], size, pair, mode
+            )
+    return y.to(x.dtype)
+
+
+def _pixels(x: Tensor) -> Tensor:
+    return at_least_float32(x).permute(0, 2, 3, 1).flatten(0, 2).contiguous()
+
+
+def _sampled_bins(
+    pixels: Tensor,
+    shape: Sequence[int],
+    images: Tensor,
+    starts: Tensor,
+    extents: Tensor,
+    size: Sequence[int],
+    counts: list[int],
+    mode: str,
+) -> Tensor:
+    (rows, row_weights), (columns, column_weights) = (
+        _bin_taps(starts[:, axis], extents[:, axis], size[axis], counts[axis], shape[axis + 2]) for axis in range(2)
+    )
+    # Both are [regions, bin rows, bin columns, row taps, column taps].
+    taps = ((rows + images[:, None, None] * shape[2]) * shape[3])[:, :, None, :, None] + columns[:, None, :, None]
+    weights = (row_weights[:, :, None, :, None] * column_weights[:, None, :, None]).to(pixels.dtype)
+    if mode == "max":
+        pairs = zip(taps.unbind(3), weights.unbind(3), strict=True)
+        y = functools.reduce(torch.maximum, ((pixels[at] * weight[..., None]).amax(3) for at, weight in pairs))
+    elif in_higher_gradient():
+        y = (pixels[taps] * weights[..., None]).sum((3, 4)) / math.prod(counts)
+    else:
+        bags, shares = (each.flatten(3).flatten(0, 2) for each in (taps, weights / math.prod(counts)))
+        y = torch.unflatten(F.embedding_bag(bags, pixels, mode="sum", per_sample_weights=shares), 0, taps.shape[:3])
+    return y.permute(0, 3, 1, 2)
 
 
 def _bin_taps(starts: Tensor, extents: Tensor, bins: int, samples: int, size: int) -> tuple[Tensor, Tensor]:
@@ -147,14 +176,28 @@ def roi_max_pool(
         start, end = corners[:, :1, axis], corners[:, 1:, axis]
         edges = torch.arange(bins + 1, device=x.device) * ((end - start + 1).clamp(min=1) / bins)
         bounds = torch.stack([edges[:, :-1].floor() + start, edges[:, 1:].ceil() + start], 2)
-        spans.append(bounds.clamp(0, x.shape[axis + 2]).long().tolist())
-    y = x.new_zeros(regions.shape[0], x.shape[1], *size)
-    for region, image in enumerate(valid_index(images, x.shape[0], from_end=False).tolist()):
-        rows, columns = enumerate(spans[0][region]), enumerate(spans[1][region])
-        for (row, (top, bottom)), (column, (left, right)) in itertools.product(rows, columns):
-            if top < bottom and left < right:
-                y[region, :, row, column] = x[image, :, top:bottom, left:right].amax((1, 2))
-    return y
+        spans.append(bounds.clamp(0, x.shape[axis + 2]).long())
+    return _largest_in_bins(x, valid_index(images, x.shape[0], from_end=False), size, *spans)
+
+
+@opaque(_pooled_shape, rows="images")
+def _largest_in_bins(x: Tensor, images: Tensor, size: Sequence[int], rows: Tensor, columns: Tensor) -> Tensor:
+    """Four blocks whose sides are powers of two cover a bin, and the maxima of all such blocks come by doubling."""
+    parts = images[:, None, None], *rows[:, :, None].unbind(3), *columns[:, None].unbind(3)
+    bins = torch.stack(torch.broadcast_tensors(*parts)).flatten(1)
+    heights, widths = bins[2] - bins[1], bins[4] - bins[3]
+    y, tall, height = x.new_zeros(bins.shape[1], x.shape[1]), x.permute(0, 2, 3, 1).contiguous(), 1
+    while (heights >= height).any():
+        blocks, width, has_height = tall, 1, heights // height == 1
+        while (has_height & (widths >= width)).any():
+            chosen = (has_height & (widths // width == 1)).nonzero()[:, 0]
+            image, top, bottom, left, right = bins[:, chosen]
+            lines = [(image * blocks.shape[1] + row) * blocks.shape[2] for row in (top, bottom - height)]
+            corners = (blocks.flatten(0, 2).index_select(0, at + to) for at in lines for to in (left, right - width))
+            y.index_copy_(0, chosen, functools.reduce(torch.maximum, corners))
+            blocks, width = torch.maximum(blocks[:, :, :-width], blocks[:, :, width:]), width * 2
+        tall, height = torch.maximum(tall[:, :-height], tall[:, height:]), height * 2
+    return y.reshape(images.shape[0], *size, x.shape[1]).permute(0, 3, 1, 2)
 
 
 def _expect_regions(x: Tensor, regions: Tensor, images: Tensor) -> None:

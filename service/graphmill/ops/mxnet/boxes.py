@@ -12,6 +12,7 @@ from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.windows import Margin
 from graphmill.ops.mxnet.declaring import TWO_OUTPUTS
 from graphmill.ops.mxnet.dialect import mxnet
+from graphmill.ops.opaque import opaque
 
 type Format = Literal["corner", "center"]
 
@@ -32,6 +33,11 @@ def overlaps(first: Tensor, second: Tensor) -> Tensor:
     areas = [(each[..., 2] - each[..., 0]) * (each[..., 3] - each[..., 1]) for each in (first, second)]
     intersection = shared[..., 0] * shared[..., 1]
     return intersection / torch.where(intersection > 0, areas[0] + areas[1] - intersection, 1)
+
+
+def best_first(scores: Tensor, most: int) -> Tensor:
+    """The positions of the `most` best, or of all if that is below 1. Equal scores keep their order."""
+    return scores.argsort(descending=True, stable=True)[: most if most > 0 else None]
 
 
 def survivors(corners: Tensor, classes: Tensor | None, max_overlap: float, limit: int | None = None) -> Tensor:
@@ -95,20 +101,39 @@ def box_nms(
     expect(data.shape[-1] >= width, f"rows of at least {width} values", list(data.shape), data)
     if topk == 0:
         return data
-    result = torch.full_like(images, -1)
-    for image, rows in enumerate(images):
-        is_valid = rows[:, score_index] > valid_thresh
-        valid = rows[is_valid & (rows[:, id_index] != background_id) if id_index >= 0 else is_valid]
-        best = valid[valid[:, score_index].argsort(descending=True, stable=True)[: topk if topk > 0 else None]]
-        classes = None if force_suppress or id_index < 0 else best[:, id_index].long()
-        kept = best[survivors(_as_corners(best[:, box], in_format), classes, overlap_thresh)]
-        result[image, : kept.shape[0]] = kept
+    result = _unsuppressed_rows(
+        images, _as_corners(images[..., box], in_format), score_index, id_index,
+        valid_thresh, background_id, topk, force_suppress, overlap_thresh,
+    )  # fmt: skip
     if in_format != out_format:
         boxes = result[..., box]
         other = _as_corners(boxes, in_format) if out_format == "corner" else torch.cat(centres_and_sizes(boxes), -1)
         # MXNet takes any box that starts below zero for a row of -1.
-        result[..., box] = torch.where(boxes[..., :1] < 0, boxes, other)
+        result = result.slice_scatter(torch.where(boxes[..., :1] < 0, boxes, other), 2, box.start, box.stop)
     return result.reshape(data.shape)
+
+
+@opaque(lambda images, *_: images.shape)
+def _unsuppressed_rows(
+    images: Tensor,
+    corners: Tensor,
+    score_index: int,
+    id_index: int,
+    min_score: float,
+    background: int,
+    most: int,
+    across_classes: bool,
+    max_overlap: float,
+) -> Tensor:
+    result = torch.full_like(images, -1)
+    for image, rows in enumerate(images):
+        is_valid = rows[:, score_index] > min_score
+        valid = (is_valid & (rows[:, id_index] != background) if id_index >= 0 else is_valid).nonzero()[:, 0]
+        best = valid[best_first(rows[valid, score_index], most)]
+        classes = None if across_classes or id_index < 0 else rows[best, id_index].long()
+        kept = best[survivors(corners[image, best], classes, max_overlap)]
+        result[image, : kept.shape[0]] = rows[kept]
+    return result
 
 
 @mxnet.op("_contrib_box_iou")

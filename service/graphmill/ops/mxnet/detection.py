@@ -11,9 +11,10 @@ from torch import Tensor
 from graphmill.ops.checks import expect
 from graphmill.ops.core.operands import expect_shape
 from graphmill.ops.core.windows import Count
-from graphmill.ops.mxnet.boxes import box_decode, corners_of, encoded, greedy_matches, overlaps, survivors
+from graphmill.ops.mxnet.boxes import best_first, box_decode, corners_of, encoded, greedy_matches, overlaps, survivors
 from graphmill.ops.mxnet.dialect import mxnet
 from graphmill.ops.mxnet.resampling import expect_maps
+from graphmill.ops.opaque import opaque
 from graphmill.ops.registry import Facts
 
 type Variances = tuple[float, float, float, float]
@@ -74,6 +75,13 @@ def multibox_detection(
     boxes = box_decode(loc_pred.reshape(batch, count, 4), anchor, std0=x, std1=y, std2=w, std3=h, format="corner")
     scores, classes = cls_prob[:, 1:].max(1)
     found = torch.cat([classes[..., None].to(scores.dtype), scores[..., None], boxes.clamp(0, 1) if clip else boxes], 2)
+    return _marked_detections(found, threshold, nms_threshold, nms_topk, force_suppress)
+
+
+@opaque(lambda found, *_: found.shape)
+def _marked_detections(
+    found: Tensor, threshold: float, nms_threshold: float, nms_topk: int, force_suppress: bool
+) -> Tensor:
     # An overlap that equals the threshold suppresses too.
     max_overlap = float(np.nextafter(np.float32(min(abs(nms_threshold), 1)), np.float32(0)))
     result = torch.full_like(found, -1)
@@ -81,7 +89,7 @@ def multibox_detection(
         valid = rows[(rows[:, 1] >= threshold) & (rows[:, 1] > -1)]
         result[image, : valid.shape[0]] = valid
         if 0 < nms_threshold <= 1:
-            best = valid[valid[:, 1].argsort(descending=True, stable=True)[: nms_topk if nms_topk > 0 else None]]
+            best = valid[best_first(valid[:, 1], nms_topk)]
             kept = survivors(best[:, 2:], None if force_suppress else best[:, 0], max_overlap)
             result[image, : best.shape[0]] = best
             result[image, :, 0] = -1
@@ -170,14 +178,21 @@ def proposal(
     is_outside = (cells >= (image_size / feature_stride).trunc()).any(-1)
     boxes = torch.where(is_small[..., None], boxes + torch.cat([-least, -least, least, least], -1) / 2, boxes)
     scores = torch.where(is_small | is_outside, -1, cls_prob[:, len(sizes) :].movedim(1, -1))
-    rows = [cls_prob.new_zeros(0, 6)]
-    for image, found in enumerate(torch.cat([boxes, scores[..., None]], -1).flatten(1, 3)):
-        best = found[found[:, 4].argsort(descending=True, stable=True)[: max(rpn_pre_nms_top_n, 0) or None]]
+    found = torch.cat([boxes, scores[..., None]], -1).flatten(1, 3)
+    chosen = _best_proposals(found, rpn_post_nms_top_n, rpn_pre_nms_top_n, threshold)
+    images = torch.arange(batch, dtype=chosen.dtype, device=device)[:, None, None].expand(-1, rpn_post_nms_top_n, 1)
+    return tuple(torch.cat([images, chosen], 2).flatten(0, 1).split(5, 1))[: 1 + output_score]
+
+
+@opaque(lambda found, count, *_: (found.shape[0], count, 5))
+def _best_proposals(found: Tensor, count: int, candidates: int, max_overlap: float) -> Tensor:
+    result = found.new_zeros(found.shape[0], count, 5)
+    for image, rows in enumerate(found):
+        best = rows[best_first(rows[:, 4], candidates)]
         # A box includes its last pixel.
-        kept = survivors(torch.cat([best[:, :2], best[:, 2:4] + 1], 1), None, threshold, rpn_post_nms_top_n)
-        chosen = best[kept[torch.arange(rpn_post_nms_top_n, device=device) % kept.shape[0]]]
-        rows.append(torch.nn.functional.pad(chosen, (1, 0), value=image))
-    return tuple(torch.cat(rows).split(5, 1))[: 1 + output_score]
+        kept = survivors(torch.cat([best[:, :2], best[:, 2:4] + 1], 1), None, max_overlap, count)
+        result[image] = best[kept[torch.arange(count, device=found.device) % kept.shape[0]]]
+    return result
 
 
 def _anchor_sizes(stride: int, scales: list[float], ratios: list[float]) -> list[tuple[float, float]]:

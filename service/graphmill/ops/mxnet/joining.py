@@ -13,6 +13,8 @@ from graphmill.ops.mxnet.declaring import Positive, Size, op
 from graphmill.ops.mxnet.reshaping import with_rank
 from graphmill.ops.schema import OutputCount
 
+_PIECES = "sections indices"
+
 
 @op("Concat concat _sparse_concat", moves=("data",))
 @op("_rnn_param_concat _npi_rnn_param_concat")
@@ -73,7 +75,8 @@ def slice_channel(
     return _squeezed(pieces, axis, squeeze_axis and data.ndim > 1)
 
 
-@op("_split_v2 _npi_split", moves=("data",))
+@op("_npi_dsplit", output_count=_PIECES)
+@op("_split_v2 _npi_split", moves=("data",), output_count=_PIECES)
 def split_at(
     data: Tensor,
     *,
@@ -93,7 +96,7 @@ def split_at(
     return _squeezed([data.narrow(axis, start, end - start) for start, end in bounds], axis, squeeze_axis)
 
 
-@op("_npi_hsplit")
+@op("_npi_hsplit", output_count=_PIECES)
 def hsplit(
     data: Tensor,
     *,
@@ -105,6 +108,3 @@ def hsplit(
 ) -> tuple[Tensor, ...]:
     along = int(data.ndim > 1)
     return split_at(data, indices=indices, axis=along, squeeze_axis=squeeze_axis, sections=sections, count=count)
-
-
-op("_npi_dsplit")(split_at)
