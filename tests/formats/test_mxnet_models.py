@@ -1,8 +1,13 @@
 """Models that MXNet saved give its answers, on each tier."""
 
-import pytest
+import io
 
-from tests.support.cases import interpret
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from graphmill.program.descs import Block, VarDesc
+from tests.support.cases import assert_same, interpret
 from tests.support.mxnet_models import saved_models
 from tests.support.tiers import NoPlan, Prepared, ops_of
 
@@ -21,6 +26,42 @@ def test_interpreted(saved):
     assert list(model.program.outputs) == saved.about.get("outputs", list(model.program.outputs))
     for feed, expected in saved.runs():
         saved.check(interpret(model, ordered(model, feed)), expected)
+
+
+def one_node_alone(model, op, values):
+    main, *others = model.program.blocks
+    feed = {name: values[name] for name in op.inputs if name in values}
+    variables = [VarDesc(name, array.dtype.name, array.shape, "input") for name, array in feed.items()]
+    main = Block((*variables, *(var for var in main.vars if var.role == "parameter")), (op,))
+    program = replace(model.program, inputs=tuple(feed), outputs=op.outputs, blocks=(main, *others))
+    return interpret(model._replace(program=program), feed)
+
+
+def real_values(values, *ends):
+    steps = {"int8": 127.5, "uint8": 255.5, "int32": 2.0**31}
+    return values * (np.abs(ends).max() / steps[values.dtype.name]) if ends else values
+
+
+@pytest.mark.parametrize("saved", [each for each in MODELS.values() if "inner.npz" in each.contents], ids=str)
+def test_each_quantized_node_is_within_one_step_of_mxnet_on_the_same_inputs(saved):
+    model, values = saved.model(), next(saved.runs())[0] | dict(np.load(io.BytesIO(saved.contents["inner.npz"])))
+    weights = set(model.weights)
+    ops = [op for op in model.program.blocks[0].ops if "quantize" in op.name and {*op.inputs} <= {*values} | weights]
+    assert ops
+    for op in ops:
+        got, expected = one_node_alone(model, op, values), [values[name] for name in op.outputs]
+        if op.type == "mxnet._contrib_quantize_asym":
+            assert_same(got, expected)
+            continue
+        if op.type == "mxnet._sg_mkldnn_conv" and got[0].dtype == np.int32:
+            continue  # uncalibrated, MXNet rounds all its filters with one scale, and we keep them as they are
+        ours, theirs = real_values(*got), real_values(*expected)
+        if op.attrs.get("with_sum") and values[op.inputs[-5]].dtype == np.uint8:
+            ours = ours.clip(0)  # MXNet writes over the unsigned term, and so loses what is negative
+        step = np.abs(got[1:]).max() / 127 if got[1:] else 1e-3 * np.abs(theirs).max()
+        if op.type == "mxnet._contrib_quantized_rnn":
+            step = 1 / values[op.inputs[-2]].item()  # MXNet rounds its states to the steps of its data
+        np.testing.assert_allclose(ours, theirs, 0, step, err_msg=op.name)
 
 
 @pytest.mark.slow

@@ -239,6 +239,7 @@ ROWS = [
         fix_gamma=False,
         **CALIBRATED,
     ),
+    row("quantized_batch_norm", unsigned(1, 2, 2, 3), (2,), (2,), (2,), [0.5, 1.5], *ends(0, 2), **CALIBRATED),
 ]
 WEIGHT = Const(signed(8, 64))
 OTHERS = [

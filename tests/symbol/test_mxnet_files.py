@@ -7,7 +7,7 @@ from graphmill_client import Client, mxnet, ops
 from graphmill_client.symbol import SymbolError, grad, group, load, variable
 from tests.support.mxnet_models import saved_models
 
-QUICK = ("control_flow", "legacy_v08", "numpy_mode", "sparse_parameters")
+QUICK = ("control_flow", "legacy_v08", "numpy_mode", "sparse_parameters", "stray_attributes")
 
 
 def symbol_file(name, folder):
@@ -52,6 +52,15 @@ def test_a_label_is_listed_but_is_no_input(run):
     x, chances = np.log(np.float32([[1, 3], [1, 1]])), np.array([[0.25, 0.75], [0.5, 0.5]])
     found = run(group(net, grad(ops.log(net) * np.eye(2, dtype=np.float32), "data")), data=x)
     np.testing.assert_allclose(found, [chances, np.eye(2) - chances], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("attrs", "pieces"),
+    [({"indices": (0, 1, 4)}, [[0], [1, 2, 3], [4, 5]]), ({"indices": (), "sections": 2}, [[0, 1, 2], [3, 4, 5]])],
+)
+def test_a_split_has_an_output_for_each_piece(attrs, pieces, run):
+    net = mxnet._split_v2(mxnet.var("data", shape=(6,)), axis=0, **attrs)
+    assert [each.tolist() for each in run(net, data=np.arange(6, dtype="f4"))] == pieces
 
 
 def test_checkpoints_that_do_not_fit(tmp_path):

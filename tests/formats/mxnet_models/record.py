@@ -3,7 +3,8 @@
     python record.py FOLDER [NAME ...]
     tar -C FOLDER -cJf made.tar.xz .
 
-A case is `model/`, `case.json` with its tolerance, and one `run*.npz` per request.
+A case is `model/`, `case.json` with its tolerance, and one `run*.npz` per request. An int8 case also has
+`inner.npz`, with every value that its first request computes.
 """
 
 # ruff: noqa: B905 (its Python has no strict zip)
@@ -255,6 +256,28 @@ def fused_residuals(folder):
 
 
 @model
+def int8_from_1_4(folder):
+    """That version could fuse no activation but ReLU, and named its attributes so."""
+    x = block(S.abs(S.var("data")), 8)  # for signed data, MKLDNN without VNNI drops a bit of each weight
+    x = S.Activation(x + block(block(x, 8), 8, act=None), act_type="relu")
+    x = S.FullyConnected(S.Pooling(x, pool_type="avg", global_pool=True, kernel=(1, 1)), num_hidden=8)
+    head = S.FullyConnected(S.Activation(x, act_type="relu"), num_hidden=5)
+    feeds, path = quantized(folder, head, images((2, 3, 8, 8), (1, 3, 10, 6))), folder / "net-symbol.json"
+    text = path.read_text().replace('"with_postsum_act"', '"with_postsum_relu"')
+    path.write_text(text.replace('"with_act"', '"with_relu"').replace('"with_eltwise"', '"with_relu"'))
+    return feeds
+
+
+@model
+def stray_attributes(folder):
+    """Ops with no attributes take any, and ignore them: these zeros and ones are float32."""
+    x = S.flatten(S.relu(block(S.var("data"), 2, act=None), act_type="tanh"), axis=2)
+    joined = S.concat(S.broadcast_add(x, S.ones_like(x, dtype="int64"), axis=1), S.zeros_like(x, dtype="int32"))
+    head = S.LogisticRegressionOutput(joined, name="out", normalization="batch", lr_mult=2)
+    return checkpoint(folder, head, images((2, 3, 2, 3), (1, 3, 4, 2)))
+
+
+@model
 def int8_full(folder):
     return quantized(folder, residual_net(), images((2, 3, 8, 8), (1, 3, 10, 6)), quantize_mode="full")
 
@@ -315,9 +338,10 @@ def numpy_tagger(folder):
     return export(folder, Tagger(), feeds)
 
 
-def answers(folder, feed):
+def answers(folder, feed, inner=False):
     """From the saved files."""
     symbol = S.load(str(folder / "net-symbol.json"))
+    symbol = symbol.get_internals() if inner else symbol
     given = {key[4:]: array for key, array in mx.nd.load(str(next(folder.glob("*.params")))).items()}
     given.update((name, mx.nd.array(array, dtype=array.dtype)) for name, array in feed.items())
     if "softmax_label" in symbol.list_arguments() and feed["data"].ndim == 2:
@@ -340,10 +364,16 @@ def record(folder, make):
         arrays = {f"in:{name}": array for name, array in feed.items()}
         np.savez(folder / f"run{number}.npz", **arrays, **{f"out:{at}": each for at, each in enumerate(outputs)})
         largest = max(largest, float(abs(outputs[0]).max()))
-    if make is int8_lstm:  # its states are rounded with the scale of its data, on the way in and on the way out
-        largest = 0.5
-    # Four steps of int8: a value that lies near a tie may round either way in any layer.
-    atol = largest * 4 / 127 if make.__name__.startswith("int8") else 1e-4
+    atol = 1e-4
+    if make.__name__.startswith("int8"):
+        values = zip(*answers(folder / "model", feeds[0], inner=True))
+        np.savez(
+            folder / "inner.npz",
+            **{name: each for name, each in values if name.startswith("data_") or "_output" in name},
+        )
+        # Each node alone is held to one step. This allows one more for what the nodes before the last pass on.
+        # The LSTM rounds its output to the steps of its data, of which 255 lie between -1 and 1.
+        atol = 2 / 255 if make is int8_lstm else 2 * largest / 127
     (folder / "case.json").write_text(json.dumps({"outputs": names, "rtol": 1e-3, "atol": atol}))
     mx.npx.reset_np()
 

@@ -33,5 +33,6 @@ _OUTPUT_NAMES = {
 
 def output_suffix(node: Node, output: int) -> str:
     is_quantized = node.op.startswith("_contrib_quantized_") or node.flag("quantized")
-    named = _OUTPUT_NAMES.get(node.op, _QUANTIZED if is_quantized else ())
+    with_range = ("output", "output_min", "output_max") if node.op == "_sg_mkldnn_conv" else _QUANTIZED
+    named = _OUTPUT_NAMES.get(node.op, with_range if is_quantized else ())
     return named[output] if output < len(named) else "output" if node.output_count == 1 else f"output{output}"

@@ -3,6 +3,7 @@
 A quantized one runs those on the numbers that its inputs stand for, and quantizes the result.
 """
 
+import math
 from collections.abc import Sequence
 from typing import cast
 
@@ -33,6 +34,7 @@ def fused_conv(
     count = subgraph.input_count
     inputs = _reals(data, count, [0, count - 1][: 1 + with_sum] * quantized)
     y = _run(subgraph, inputs, rounds_weight=quantized and min_calib_range is not None)
+    y = _overstated(y, data[0]) if quantized and min_calib_range is None else y
     ends_in_activation = with_postsum_act if with_sum else with_act
     return _result(y, quantized, min_calib_range, max_calib_range, may_be_unsigned=ends_in_activation)
 
@@ -52,9 +54,9 @@ def fused_fully_connected(
     count = subgraph.input_count
     inputs = _reals(data, count, range((1 if channel_wise_quantize else count) * quantized))
     y = _run(subgraph, inputs, rounds_weight=quantized and bool(channel_wise_quantize))
-    return _result(
-        y, quantized and not enable_float_output, min_calib_range, max_calib_range, may_be_unsigned=with_eltwise
-    )
+    is_quantized = quantized and not enable_float_output
+    y = _overstated(y, data[0]) if is_quantized and min_calib_range is None else y
+    return _result(y, is_quantized, min_calib_range, max_calib_range, may_be_unsigned=with_eltwise)
 
 
 @mxnet.op("_sg_mkldnn_selfatt_qk")
@@ -104,6 +106,13 @@ def _run(subgraph: Body, inputs: list[Tensor], *, rounds_weight: bool) -> Tensor
         scales = quantization.STEPS[torch.int8] / filters.abs().amax(1, keepdim=True).clamp(min=quantization.TINY)
         inputs[1] = ((filters * scales).round().clamp(-128, 127) / scales).reshape(inputs[1].shape)
     return cast(Tensor, subgraph(*inputs)[0])
+
+
+def _overstated(y: Tensor, data: Tensor) -> Tensor:
+    """The range of an uncalibrated product counts only the whole steps of its factors."""
+    return y * math.prod(
+        each / math.floor(each) for each in (quantization.steps_of(data), quantization.STEPS[torch.int8])
+    )
 
 
 def _result(

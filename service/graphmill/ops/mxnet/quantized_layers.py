@@ -229,9 +229,10 @@ def quantized_batch_norm(
     min_calib_range: float,
     max_calib_range: float,
 ) -> Quantized:
-    """`BatchNorm` on 8-bit values, giving int8."""
-    x = real(data, min_data, max_data)
-    y = batch_norm(x, gamma, beta, moving_mean, moving_var, eps=eps, fix_gamma=fix_gamma, axis=axis)[0]
+    """`BatchNorm` on int8 values, to which uint8 ones are rounded first. It uses gamma whatever `fix_gamma` says."""
+    x = real(*quantized(real(data, min_data, max_data), min_data, max_data, torch.int8))
+    x = x / math.sqrt(1 + eps)  # MXNet folds the statistics, and then normalizes again with a variance of 1
+    y = batch_norm(x, gamma, beta, moving_mean, moving_var, eps=eps, fix_gamma=False, axis=axis)[0]
     return quantized(y, *range_of(y, min_calib_range, max_calib_range), torch.int8)
 
 
