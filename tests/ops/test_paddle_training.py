@@ -66,6 +66,12 @@ CASES = [
         for labels in (counts(1, 0, 2, 3, 2, 1, 0), counts(2, 2, 1, 1, 0, 0, 0))
         for row in rows("L.generate_mask_labels(*inputs, 4, 9)", *MASKED, Lod(labels[:, None], [[0, 4, 7]]), on="1")
     ],
+    *rows(
+        "L.ssd_loss(x, y, v, w, z, u)",
+        *((2, 9, 4), (2, 9, 4), boxes(9, size=1), uniform(9, 4) + 0.1),
+        *(Lod(each, BY_IMAGE) for each in (boxes(5, size=1), CLASSES.rows[:, None])),
+        on="1",
+    ),
     *rows("L.sigmoid_focal_loss(x, y, z, 1.5, 0.3)", (4, 3), counts(1, -1, 0, 3)[:, None], counts(2), on="1"),
     *rows("L.yolov3_loss(" + YOLO.format("u, scale_x_y=1.2"), *SIGHTED, uniform(2, 9), on="1"),
     *rows("paddle.vision.ops.yolo_loss(" + YOLO.format("use_label_smooth=False"), *SIGHTED),

@@ -1,8 +1,10 @@
 """Convolutions."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from graphmill.ops.checks import expect
 from graphmill.ops.core import convolution, warping
@@ -21,6 +23,21 @@ def pads_of(paddings: list[int] | None, algorithm: Algorithm, rank: int) -> Pads
         return [0] * (2 * rank)
     expect(len(paddings) in (rank, 2 * rank), f"{rank} or {2 * rank} paddings", paddings)
     return paddings * 2 if len(paddings) == rank else paddings[::2] + paddings[1::2]
+
+
+def with_overhang(
+    pads: Pads, x: Tensor, kernel: Sequence[int], strides: list[int] | None, dilations: list[int] | None = None
+) -> Pads:
+    """Paddle rounds the count of windows toward zero, so a lone one may overhang by less than a stride."""
+    if not isinstance(pads, list) or not strides:
+        return pads
+    pads, rank = pads.copy(), len(kernel)
+    rows = zip(x.shape[2:], kernel, strides, dilations or [1] * rank, strict=False)
+    for axis, (size, taps, stride, dilation) in enumerate(rows):
+        gap = (taps - 1) * dilation + 1 - size - pads[axis] - pads[rank + axis]
+        if stride > 1 and guard_or_false(gap > 0) and gap < stride:
+            pads[rank + axis] += int(gap)
+    return pads
 
 
 @twins(
@@ -42,9 +59,9 @@ def conv(
     data_format: Layout = "NCHW",
 ) -> Tensor:
     """`SAME` padding turns dilation off."""
-    pads = pads_of(paddings, padding_algorithm, weight.ndim - 2)
     dilations = None if padding_algorithm == "SAME" else dilations
     x = channels_first(x, data_format)
+    pads = with_overhang(pads_of(paddings, padding_algorithm, weight.ndim - 2), x, weight.shape[2:], strides, dilations)
     y = convolution.conv(x, weight, bias, strides=strides, pads=pads, dilations=dilations, groups=groups)
     return in_layout(y, data_format)
 

@@ -9,10 +9,12 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_index
 from graphmill.ops.core import recurrent
+from graphmill.ops.core.ragged import Items, nested, places_of
 from graphmill.ops.core.windows import Count
+from graphmill.ops.paddle.control_flow import levels_of, rows_of
 from graphmill.ops.paddle.twins import twins
 from graphmill.ops.schema import Tensors
-from graphmill.ops.values import Value
+from graphmill.ops.values import Ragged, Value
 
 type Scaling = Literal["downgrade_in_infer", "downscale_in_infer", "upscale_in_train"]
 type Cell = Literal["LSTM", "GRU", "RNN_TANH", "RNN_RELU"]
@@ -128,10 +130,13 @@ def older_rnn(
 
 
 @twins("add_position_encoding", "add_position_encoding")
-def add_position_encoding(x: Tensor, *, alpha: float = 1.0, beta: float = 1.0) -> Tensor:
-    """Adds sines to the first half of the features of [batch, steps, features], and cosines to the second."""
-    expect(x.ndim == 3 and x.shape[2] % 2 == 0, "[batch, steps, an even number of features]", x.shape, x)
-    half = x.shape[2] // 2
-    steps, features = (torch.arange(size, dtype=torch.float64, device=x.device) for size in (x.shape[1], half))
-    angles = steps[:, None] / (10000.0 ** (features / (half - 1)) if half > 1 else 10000.0)
-    return x * alpha + torch.cat([angles.sin(), angles.cos()], 1).to(x.dtype) * beta
+def add_position_encoding(x: Tensor | Ragged, *, alpha: float = 1.0, beta: float = 1.0) -> Items:
+    """Adds sines to the first half of the features and cosines to the second, by the step in the sequence."""
+    rows, rank = rows_of(x), 2 if isinstance(x, Ragged) else 3
+    fits = rows.ndim == rank and rows.shape[-1] % 2 == 0
+    expect(fits, "sequences of steps with an even number of features", rows.shape, x)
+    count, half = rows.shape[-2], rows.shape[-1] // 2
+    steps = places_of(x.offsets[0], count) if isinstance(x, Ragged) else torch.arange(count, device=rows.device)
+    features = torch.arange(half, dtype=torch.float64, device=rows.device)
+    angles = steps.double()[:, None] / (10000.0 ** (features / (half - 1)) if half > 1 else 10000.0)
+    return nested(rows * alpha + torch.cat([angles.sin(), angles.cos()], 1).to(rows.dtype) * beta, levels_of(x))

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from graphmill.ops.checks import expect, valid_index
 from graphmill.ops.core import pooling
-from graphmill.ops.core.windows import Count, Margin, Window, pad_spatial, per_axis, window_over
-from graphmill.ops.paddle.convolution import Algorithm, pads_of
+from graphmill.ops.core.windows import Count, Margin, Window, pad_spatial, window_over
+from graphmill.ops.paddle.convolution import Algorithm, pads_of, with_overhang
 from graphmill.ops.paddle.operands import Layout, channels_first, in_layout
 from graphmill.ops.paddle.twins import PADDLE_2, twins
 
@@ -59,12 +59,7 @@ def _window(
     x: Tensor, kernel: list[int], strides: list[int] | None, paddings: list[int] | None, algorithm: Algorithm
 ) -> Window:
     expect(all(0 < size < 2**31 for size in kernel), "kernel sizes of 1 or more", kernel)
-    pads = pads_of(paddings, algorithm, rank := len(kernel))
-    if isinstance(pads, list):
-        # Paddle rounds the count of windows toward zero, so one that overhangs by less than a stride still counts.
-        rows = zip(x.shape[2:], kernel, per_axis(strides, rank, 1, "strides"), pads, pads[rank:], strict=False)
-        gaps = [(taps - size - begin - end, stride, end) for size, taps, stride, begin, end in rows]
-        pads = pads[:rank] + [end + int(gap) if 0 < gap < stride else end for gap, stride, end in gaps]
+    pads = with_overhang(pads_of(paddings, algorithm, len(kernel)), x, kernel, strides)
     return window_over(x.shape, kernel, strides, None, pads)
 
 
