@@ -1,5 +1,6 @@
 """Encoding, clipping and matching boxes. Where they are in whole pixels, a width is x2 - x1 + 1."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
@@ -32,7 +33,7 @@ def by_image(info: Tensor, *values: Ragged) -> list[tuple[Tensor, ...]]:
     return list(zip(info, *parts, strict=True))
 
 
-def join_images(images: list[tuple[Tensor, ...]]) -> tuple[Ragged, ...]:
+def join_images(images: Sequence[tuple[Tensor, ...]]) -> tuple[Ragged, ...]:
     """From the results of each image."""
     expect(len(images) > 0, "at least one image", "none")
     return tuple(
