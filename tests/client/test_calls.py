@@ -2,8 +2,10 @@
 
 import asyncio
 import copy
+import functools
 import json
 import pickle
+import time
 
 import ml_dtypes
 import numpy as np
@@ -96,8 +98,14 @@ def test_errors_have_types(client):
 
 
 def test_an_error_in_the_middle_of_an_upload_is_the_callers(client):
-    with pytest.raises(ZeroDivisionError):
-        client.push("sdk-broken-off", times(2), progress=lambda *_: 1 / 0)
+    def give_up(seconds, *_):
+        time.sleep(seconds)
+        raise ZeroDivisionError
+
+    for attempt in range(100):  # it is a race between the data and the cancellation
+        with pytest.raises(ZeroDivisionError):
+            client.push("sdk-broken-off", times(2), progress=functools.partial(give_up, attempt % 10 / 5000))
+    client.push("sdk-after-broken-off", times(2))  # it takes as long as those would have
     assert not client.ready("sdk-broken-off")
 
 

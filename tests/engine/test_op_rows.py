@@ -85,9 +85,8 @@ def check_row(case, folder, device):
 
 def test_every_op_has_a_row():
     covered = {op.type for case in ALL_ROWS for block in case.model().program.blocks for op in block.ops}
-    assert set(registry()) - covered == {
-        "model"
-    }  # it needs a stored model, and tests/runtime/test_composition.py has one
+    # The first needs a stored model, in test_composition.py. The second is held to one step, in test_mxnet_models.py.
+    assert set(registry()) - covered == {"model", "mxnet._contrib_quantized_rnn"}
 
 
 @pytest.mark.parametrize("case", FIRST_ROWS[::3], ids=str)

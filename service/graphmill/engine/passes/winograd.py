@@ -79,7 +79,8 @@ def _convolve(x: Tensor, weight: Tensor, bias: Tensor, into: Tensor, back: Tenso
     tile = (images * down + row // side) * across + column // side
     halves = aten._unsafe_index(_mixed(back, products), [column % side, within, tile])
     factors = aten._unsafe_index(back, [row % side, within])
-    return ((halves * factors[..., None]).sum(0) + bias).permute(0, 3, 1, 2)
+    pixels: Tensor = (halves * factors[..., None]).sum(0) + bias
+    return pixels.permute(0, 3, 1, 2)
 
 
 def _padded(x: Tensor, places: list[Tensor], axis: int) -> Tensor:

@@ -36,6 +36,8 @@ class ManagementService:
                 if data := part.data:
                     await upload.in_thread(upload.write, data)
                 part = await anext(requests, None)
+            # A stream that was broken off ends as a whole one does. Only writing to it tells them apart.
+            await context.send_initial_metadata(())
             return _as_fields(self.management.describe(await upload.finish()))
 
     async def ListModels(self, request: pb.ListModelsRequest, context: Context) -> Any:
