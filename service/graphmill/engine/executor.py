@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from graphmill.engine.free_pages import trim_if_grown
 from graphmill.engine.interpreter import Interpreter
 from graphmill.engine.ladder import Build, Ladder
 from graphmill.engine.plan_files import Order, Shapes
@@ -153,6 +154,8 @@ class Route:
             else:
                 answers = [self.run_interpreted(requests[0], deadline)]
             results = answers
+        if not self.runs:
+            trim_if_grown()
         self.runs += 1
         ladder.runs += 1
         if self.plannable and (tier := ladder.next_tier(plan, stack > 1, self.runs)):
