@@ -1,9 +1,10 @@
-"""vmap's rules for some ops write into a copy of their input. A batched plan must not write into the input itself."""
+"""Ops that vmap alone would get wrong, or refuse."""
 
 import numpy as np
 import pytest
 
 from graphmill.program.descs import Model
+from tests.support.cases import assert_same
 from tests.support.tiers import Prepared, noise
 from tests.support.written import program_of
 
@@ -23,3 +24,10 @@ def test_a_batched_plan_leaves_its_inputs_alone(call, oracle, tmp_path):
     for feed, (y, negated) in zip(feeds, model.run(model.plan(feeds[0], stack=2), *feeds), strict=True):
         np.testing.assert_array_equal(y, oracle(feed["x"]))
         np.testing.assert_array_equal(negated, -feed["x"])
+
+
+def test_a_scalar_is_divided_by_a_symbolic_size(tmp_path):
+    model = Prepared(Model("program", program_of("return mxnet._npi_var(x)", [X]), {}), tmp_path)
+    feeds = [{"x": noise(5, 4, seed=seed)} for seed in range(2)]
+    for feed, [y] in zip(feeds, model.run(model.plan({"x": noise(3, 4)}, stack=2), *feeds), strict=True):
+        assert_same([y], [feed["x"].var()])

@@ -44,6 +44,7 @@ _ROW_WISE: dict[Any, tuple[tuple[int, ...], int]] = {
     }.items()
     for name in names.split()
 }
+_ARITHMETIC = (aten.add.Tensor, aten.sub.Tensor, aten.mul.Tensor, aten.div.Tensor)
 # Ops that broadcast none of their tensors and work along one axis, by the position of that argument.
 _ALONG_AXIS = {
     aten.cat.default: 1,
@@ -72,6 +73,11 @@ class _Replay(torch.fx.Interpreter):
             return args[0].shape[args[1]]
         if target is aten.sym_numel.default:
             return args[0].numel()
+        if target in _ARITHMETIC and isinstance(args[1], torch.SymInt) and args[0].ndim == 0:
+            # For a stack of scalars, vmap's promotion takes no symbolic size.
+            x = args[0]
+            size = torch.scalar_tensor(args[1], dtype=torch.float64 if x.is_floating_point() else torch.int64)
+            return target(x, size.to(x.device), *args[2:], **kwargs).to(target(x, 1).dtype)
         if target is aten.index_select.default and args[0].ndim and args[2].ndim:
             return aten.index.Tensor(args[0], [None] * (args[1] % args[0].ndim) + [args[2]])
         if target is aten.embedding.default and _is_stacked(args[0]):
