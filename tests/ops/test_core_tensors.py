@@ -106,7 +106,7 @@ CASES = [
     row("zeros_like", lambda x: np.zeros_like(x, bool), X, dtype="bool"),
     row("scalar_like", lambda x: np.array(0.1, x.dtype), X, value=0.1),
     row("scalar_like", lambda x: np.array(2**60 + 1), np.arange(3), value=2**60 + 1),
-    row("scalar_like", lambda x: np.array(2, x.dtype), X[:0], value=2),
+    row("scalar_like", lambda x: np.array(2, x.dtype), np.ones((0, 3), "f4"), value=2),
     row("zeros_like", np.zeros_like, X),
     row("ones_like", np.ones_like, X),
     row("eye", lambda: np.eye(3), rows=3),
